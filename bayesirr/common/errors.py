@@ -1,0 +1,34 @@
+"""What the package raises, and the helpers that word its messages."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+class RatingsError(ValueError):
+    """A fault in the user's data or options."""
+
+
+class StanError(RuntimeError):
+    """Stan could not be installed, compiled or run."""
+
+
+class ConvergenceWarning(UserWarning):
+    """Sampling failed its checks, even after trying harder."""
+
+
+def counted(n: int, noun: str) -> str:
+    """Return '1 item' or '2,076 items'."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(values: Sequence[Any] | Any, *, most: int = 8) -> str:
+    """Return 'a, b and c', cut short after `most` values."""
+    words = [str(value) for value in values[:most]]
+    if len(values) > most:
+        words.append(f"{len(values) - most:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def quoted(values: Sequence[Any] | Any, *, most: int = 8) -> str:
+    """Return `listed` with each value in quotes."""
+    return listed([repr(str(value)) for value in values], most=most)

@@ -1,0 +1,130 @@
+"""What every result can do: print itself, show in a notebook and hand over its tables."""
+
+import textwrap
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.common.errors import ConvergenceWarning
+
+INTERVAL = ["estimate", "lower", "upper"]
+MOST_PRINTED_ROWS = 24
+
+
+def interval_table(rows: Mapping[str, Any]) -> pd.DataFrame:
+    """A summary table from an (estimate, lower, upper) triple for each quantity."""
+    values = np.array(list(rows.values()), dtype=float)
+    return pd.DataFrame(values, index=pd.Index(list(rows), name="quantity"), columns=INTERVAL)
+
+
+def in_words(row: Any) -> str:
+    """'0.34 (0.31 to 0.37)', from an (estimate, lower, upper) triple."""
+    estimate, lower, upper = row
+    return f"{estimate:.2f}" + ("" if np.isnan(lower) else f" ({lower:.2f} to {upper:.2f})")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return f"{value:,}"
+    if not isinstance(value, float | np.floating):
+        return "" if value is None else str(value)
+    if np.isnan(value):
+        return ""
+    return f"{value:.1e}" if 0 < abs(value) < 5e-4 else f"{value:,.3f}"
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as text for reading, with its labels as ordinary columns."""
+    return flat(table).astype(object).map(_cell)
+
+
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with a named index moved into its columns."""
+    return table.reset_index(drop=not any(table.index.names))
+
+
+@dataclass(frozen=True)
+class Printout:
+    """A result laid out once, for the terminal, the notebook and the report."""
+
+    title: str
+    facts: dict[str, str]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    reading: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+class Result:
+    """Base of all results."""
+
+    def printout(self) -> Printout:
+        """The design, method, estimates and reading."""
+        raise NotImplementedError
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table of the result, unrounded, by name."""
+        raise NotImplementedError
+
+    @property
+    def alert(self) -> str:
+        """Why the numbers should not be trusted; empty when they can be."""
+        return ""
+
+    def _warn(self) -> None:
+        if self.alert:
+            warnings.warn(self.alert, ConvergenceWarning, stacklevel=3)
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table travels without its result, so it carries the failure itself."""
+        return table.assign(status="not converged") if self.alert else table
+
+    def __repr__(self) -> str:
+        page = self.printout()
+        width = max(map(len, page.facts), default=0) + 2
+        facts = [
+            textwrap.fill(f"{name:<{width}}{text}", 100, subsequent_indent=" " * width)
+            for name, text in page.facts.items()
+        ]
+        blocks = [page.title, textwrap.fill(self.alert, 100), "\n".join(facts)]
+        for caption, table in page.tables.items():
+            head, more = _head(table)
+            blocks.append("\n".join(filter(None, [caption, _aligned(head), more])))
+        blocks += [textwrap.fill(text, 100) for text in [page.reading, *page.notes]]
+        return "\n\n".join(filter(None, blocks))
+
+    def _repr_html_(self) -> str:
+        page = self.printout()
+        parts = [f"<h4>{escape(page.title)}</h4>"]
+        if self.alert:
+            parts.append(f'<p style="color:#b3261e"><b>{escape(self.alert)}</b></p>')
+        facts = (f"<b>{escape(name)}</b> {escape(text)}" for name, text in page.facts.items())
+        parts.append(f"<p>{'<br>'.join(facts)}</p>")
+        for caption, table in page.tables.items():
+            head, more = _head(table)
+            parts += [f"<p>{escape(caption)}</p>", rounded(head).to_html(index=False), more]
+        parts += [f"<p>{escape(text)}</p>" for text in [page.reading, *page.notes] if text]
+        # The classes stop Jupyter from reading dollar signs in labels as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _head(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    hidden = len(table) - MOST_PRINTED_ROWS
+    return table.head(MOST_PRINTED_ROWS), f"... and {hidden:,} more rows" if hidden > 0 else ""
+
+
+def _aligned(table: pd.DataFrame) -> str:
+    """Words to the left and numbers to the right."""
+    numeric = flat(table).select_dtypes("number").columns
+    columns = []
+    for name, cells in rounded(table).items():
+        texts = [str(name), *cells]
+        width = max(map(len, texts))
+        columns.append([t.rjust(width) if name in numeric else t.ljust(width) for t in texts])
+    return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))

@@ -1,0 +1,1 @@
+"""The validated ratings table, file reading and the public data sets."""

@@ -1,0 +1,86 @@
+"""The saved-fit file: netCDF groups, a JSON description and a format version."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesirr.common.errors import RatingsError
+from bayesirr.common.files import PathLike, replacing
+from bayesirr.common.version import __version__
+from bayesirr.data.cells import Labels
+from bayesirr.data.ratings import Ratings
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 1
+
+
+def write_tree(tree: "xr.DataTree", kind: str, path: PathLike) -> None:
+    """Write a fit's groups, leaving any earlier file whole if that fails."""
+    tree.attrs |= {"bayesirr_format": FORMAT_VERSION, "bayesirr_version": __version__, "kind": kind}
+    # HDF5 can crash the process when the disk fills, so it writes to memory and Python to disk.
+    content = tree.to_netcdf(None, engine="h5netcdf")
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def read_tree(path: PathLike) -> "xr.DataTree":
+    """Read a saved fit's groups into memory."""
+    import xarray as xr
+
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise RatingsError(f"There is no file '{path}'. Check the name and the folder.")
+    try:
+        with xr.open_datatree(file, engine="h5netcdf") as lazy:
+            tree = lazy.load()
+    except (OSError, ValueError, KeyError) as error:
+        raise RatingsError(f"'{path}' is damaged, or is not a saved bayesirr fit.") from error
+    version = tree.attrs.get("bayesirr_format")
+    if version is None:
+        raise RatingsError(f"'{path}' is a netCDF file, but not a saved bayesirr fit.")
+    if version > FORMAT_VERSION:
+        raise RatingsError(
+            f"'{path}' has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade bayesirr."
+        )
+    return tree
+
+
+def describe(node: "xr.DataTree | xr.Dataset", **settings: Any) -> None:
+    """Attach settings to a group."""
+    node.attrs["settings"] = json.dumps(settings)
+
+
+def settings_of(node: "xr.DataTree") -> dict[str, Any]:
+    """The settings that `describe` attached."""
+    return json.loads(node.attrs["settings"])
+
+
+def ratings_group(ratings: Ratings) -> "xr.Dataset":
+    """The ratings as a group. The table's other columns may be personal, and are left out."""
+    import xarray as xr
+
+    group = xr.Dataset({"score": ("rating", ratings.score)})
+    for role, labels in ratings.labels().items():
+        group[f"{role}_code"] = ("rating", labels.codes)
+        group[f"{role}_label"] = (f"{role}_number", labels.names)
+    describe(
+        group, best=ratings.best, scale=ratings.scale, n_blank=ratings.n_blank, source=ratings.source
+    )
+    return group
+
+
+def ratings_from(node: "xr.DataTree") -> Ratings:
+    """The ratings that `ratings_group` stored."""
+    labels: dict[str, Any] = {
+        role: Labels(node[f"{role}_code"].values, np.array(node[f"{role}_label"].values, object))
+        for role in ("item", "rater", "panel", "stage")
+        if f"{role}_code" in node
+    }
+    ratings = Ratings(node["score"].values, **labels, **settings_of(node))
+    return replace(ratings, scale=ratings.scale and tuple(ratings.scale))  # type: ignore[arg-type]

@@ -1,0 +1,113 @@
+"""Summaries of the scores by item, and of who rated what."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from bayesirr.common.errors import counted
+from bayesirr.data.cells import Labels
+
+
+@dataclass(frozen=True)
+class ItemScores:
+    """Each item's number of ratings, mean, and sum of squares about that mean."""
+
+    size: np.ndarray
+    mean: np.ndarray
+    within: np.ndarray
+
+    @classmethod
+    def of(cls, item: np.ndarray, score: np.ndarray) -> "ItemScores":
+        """Summarise scores by item code."""
+        size = np.bincount(item)
+        # Measuring from one of the item's own scores makes exact agreement exactly zero,
+        # and keeps the digits of scores near 1e9.
+        anchor = np.empty(len(size))
+        anchor[item] = score
+        gap = score - anchor[item]
+        shift = np.bincount(item, gap) / size
+        gap -= shift[item]
+        return cls(size, anchor + shift, np.bincount(item, gap * gap))
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How ratings are spread over items, raters and panels."""
+
+    item: Labels
+    rater: Labels | None
+    panel: Labels | None
+
+    @cached_property
+    def k(self) -> float:
+        """The harmonic mean of the ratings per item."""
+        return float(1 / np.mean(1 / self.item.counts))
+
+    @cached_property
+    def q(self) -> float:
+        """The weight of the rater variance in ICC(Q, k): 0 if complete, 1/k if none overlap.
+
+        From ten Hove, Jorgensen and van der Ark (2024).
+        """
+        if self.rater is None:
+            return 1 / self.k
+        inverse = 1 / self.item.counts
+        load = np.bincount(self.rater.codes, inverse[self.item.codes])
+        n_items = len(inverse)
+        overlap = (load @ load - inverse.sum()) / (n_items * (n_items - 1))
+        return max(0.0, float(1 / self.k - overlap))
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """For each item, the number of the group of items linked to it by shared raters."""
+        n_items = len(self.item.names)
+        if self.rater is None:
+            return np.arange(n_items)
+        nodes = n_items + len(self.rater.names)
+        links = scipy.sparse.coo_array(
+            (np.ones(len(self.item.codes), bool), (self.item.codes, n_items + self.rater.codes)),
+            shape=(nodes, nodes),
+        )
+        return scipy.sparse.csgraph.connected_components(links, directed=False)[1][:n_items]
+
+    def per_item(self) -> str:
+        """The ratings per item, in words."""
+        return f"{_spread(self.item.counts, 'rated once')}; harmonic mean k = {self.k:.3g}"
+
+    def facts(self) -> dict[str, str]:
+        """The design summary, by heading."""
+        facts = {"Per item": self.per_item()}
+        if self.rater is not None:
+            facts["Per rater"] = _spread(self.rater.counts, "seen once")
+            sizes = np.bincount(self.parts)
+            facts["Links"] = (
+                "all items are linked by shared raters"
+                if len(sizes) == 1
+                else f"{len(sizes):,} disconnected parts that share no rater; the largest has "
+                f"{counted(sizes.max(), 'item')}"
+            )
+        return facts
+
+    def cautions(self) -> list[str]:
+        """What to know before raters are modelled."""
+        if self.rater is None or self.panel is None or len(self.panel.names) == 1:
+            return []
+        spanning = self.panel.per(self.rater)[1]
+        if not len(spanning):
+            return ["The panels share no rater, so merits compare only within a panel."]
+        return [
+            f"{len(spanning):,} of {len(self.rater.names):,} rater labels appear in more than one "
+            "panel, and each is taken to be one person. If they are seats (R1, R2, ...), "
+            "give each person a label of their own."
+        ]
+
+
+def _spread(counts: np.ndarray, once: str) -> str:
+    if counts.min() == counts.max():
+        return counted(counts[0], "rating")
+    return (
+        f"{counts.min():,} to {counts.max():,} ratings, median {np.median(counts):g}; "
+        f"{np.sum(counts == 1):,} {once}"
+    )

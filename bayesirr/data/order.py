@@ -1,0 +1,46 @@
+"""Ordering items from best to worst."""
+
+import numpy as np
+
+from bayesirr.common.errors import RatingsError, quoted
+from bayesirr.data.cells import read_numbers
+from bayesirr.data.ratings import Ratings
+
+
+def tied_ranks(values: np.ndarray) -> np.ndarray:
+    """Dense ranks from 0, in which values that differ only by rounding error are equal."""
+    order = np.argsort(values, kind="stable")
+    tolerance = 1e-10 * np.ptp(values) + 4 * np.spacing(np.abs(values).max())
+    ranks = np.empty(len(values), dtype=int)
+    ranks[order] = np.r_[0, np.cumsum(np.diff(values[order]) > tolerance)]
+    return ranks
+
+
+def best_first(ratings: Ratings, *, rank: str | None = None) -> np.ndarray:
+    """Item codes from best to worst: by the `rank` column if named, then by mean score.
+
+    Among equal means the item with the worse worst score ranks lower, as in Erosheva et al.
+    (2021). Our further rules are more ratings first, less spread first, then the label. Items
+    that reach the label are alike to the one-way model, so renaming cannot change its results.
+    """
+    cost = -ratings.direction("Ordering items from top to bottom")
+    items = ratings.items
+    worst = np.full(ratings.n_items, -np.inf)
+    np.maximum.at(worst, ratings.item.codes, cost * ratings.score)
+    keys = [tied_ranks(cost * items.mean), worst, -items.size, tied_ranks(items.within)]
+    if rank is not None:
+        keys.insert(0, item_numbers(ratings, rank))
+    by_label = np.argsort(ratings.item.names.astype(np.dtypes.StringDType()), kind="stable")
+    return by_label[np.lexsort([key[by_label] for key in reversed(keys)])]
+
+
+def item_numbers(ratings: Ratings, name: str) -> np.ndarray:
+    """A column with one number for each item, such as a rank or a cost."""
+    column = ratings.item_column(name)
+    numbers = read_numbers(list(column.names), decimal=None)[column.codes]
+    if (bad := np.isnan(numbers)).any():
+        raise RatingsError(
+            f"Column '{name}' needs a number for every item, but has none for "
+            f"{quoted(ratings.item.names[bad])}. Correct them."
+        )
+    return numbers

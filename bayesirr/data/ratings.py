@@ -1,0 +1,171 @@
+"""The validated table of ratings that every analysis starts from."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.common.errors import RatingsError, counted, quoted
+from bayesirr.common.result import Printout, Result
+from bayesirr.data.cells import Labels, column_position, read_labels
+from bayesirr.data.design import Design, ItemScores
+
+STAGES = ("pre", "post", "nonreader")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Ratings(Result):
+    """Scores with their item and, where known, their rater, panel and stage.
+
+    Make one with `read_ratings`. Arrays have one entry for each rating. A letter grade's score
+    is its position on `scale`, counted from 1.
+    """
+
+    score: np.ndarray
+    item: Labels
+    rater: Labels | None = None
+    panel: Labels | None = None
+    stage: Labels | None = None
+    best: str | None = None
+    scale: tuple[float, ...] | tuple[str, ...] | None = None
+    n_blank: int = 0
+    source: str = ""
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    @property
+    def n_items(self) -> int:
+        """The number of items with at least one score."""
+        return len(self.item.names)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The ratings in long form, one a row."""
+        labels = {name: labels.text() for name, labels in self.labels().items()}
+        return pd.DataFrame({**labels, "score": self.score})
+
+    def labels(self) -> dict[str, Labels]:
+        """The item, rater, panel and stage columns that are present."""
+        found = {"item": self.item, "rater": self.rater, "panel": self.panel, "stage": self.stage}
+        return {name: labels for name, labels in found.items() if labels is not None}
+
+    @cached_property
+    def items(self) -> ItemScores:
+        """Each item's count, mean and spread."""
+        return ItemScores.of(self.item.codes, self.score)
+
+    @cached_property
+    def design(self) -> Design:
+        """Who rated what."""
+        return Design(self.item, self.rater, self.panel)
+
+    @property
+    def points(self) -> np.ndarray:
+        """The score that stands for each point of the scale."""
+        if self.scale is None:
+            raise RatingsError(
+                "This needs the list of possible scores. Read the ratings with `scale`, "
+                "such as scale=range(1, 10)."
+            )
+        return scale_points(self.scale)
+
+    def direction(self, purpose: str) -> int:
+        """+1 if high scores are best and -1 if low scores are. Never guessed."""
+        if self.best is None:
+            raise RatingsError(
+                f"{purpose} needs to know which end of the scale is best. "
+                'Read the ratings with best="low" or best="high".'
+            )
+        return 1 if self.best == "high" else -1
+
+    def raters(self, purpose: str) -> Labels:
+        """The rater column, for an analysis that cannot do without it."""
+        if self.rater is None:
+            raise RatingsError(
+                f"{purpose} needs to know who gave each score. Read the ratings with `rater`."
+            )
+        return self.rater
+
+    def in_stage(self, stage: str) -> np.ndarray:
+        """Which ratings belong to a stage. With no stage column, all are pre-scores."""
+        if self.stage is None:
+            return np.full(len(self), stage == "pre")
+        return (self.stage.names == stage)[self.stage.codes]
+
+    def subset(self, keep: np.ndarray) -> "Ratings":
+        """The ratings picked by a mask or by positions."""
+        labels: dict[str, Any] = {name: found.take(keep) for name, found in self.labels().items()}
+        columns = self.columns.iloc[keep] if len(self.columns) else self.columns
+        return replace(self, score=self.score[keep], columns=columns, n_blank=0, **labels)
+
+    def pre_scores(self) -> "Ratings":
+        """The scores given before discussion, which alone are independent of one another."""
+        pre = self.in_stage("pre")
+        if not pre.any():
+            raise RatingsError(
+                "There are no pre-scores, and scores given after discussion are not independent. "
+                "To treat one later stage as if it were, read its rows without `stage`."
+            )
+        return self if pre.all() else replace(self.subset(pre), n_blank=self.n_blank)
+
+    def item_column(self, name: str) -> Labels:
+        """A column that describes items, such as the applicant's gender, with one entry an item."""
+        if name == "panel" and self.panel is not None:
+            labels = self.panel
+        else:
+            at = column_position(name, list(self.columns.columns))
+            labels = read_labels(self.columns.iloc[:, at].to_numpy())
+        per_item, varying = labels.per(self.item)
+        if len(varying):
+            raise RatingsError(
+                f"Column '{name}' must have one value for each item, but it varies within "
+                f"{counted(len(varying), 'item')} ({quoted(varying)}). Correct them, or choose "
+                "a column that describes the item."
+            )
+        return per_item
+
+    def headline(self) -> str:
+        """The design in one line."""
+        kind = "pre-score" if self.stage and self.in_stage("pre").all() else "rating"
+        text = f"{counted(len(self), kind)} of {counted(self.n_items, 'item')}"
+        if self.rater:
+            text += f" by {counted(len(self.rater.names), 'rater')}"
+        if self.panel:
+            text += f" in {counted(len(self.panel.names), 'panel')}"
+        if self.n_blank:
+            text += f"; {counted(self.n_blank, 'blank score')} skipped"
+        return text + (f" ({self.source})" if self.source else "")
+
+    def printout(self) -> Printout:
+        facts = {"Data": self.headline()}
+        scores = f"{self.score.min():g} to {self.score.max():g}"
+        if self.scale is not None:
+            ends = [f"{x:g}" if isinstance(x, float) else x for x in (self.scale[0], self.scale[-1])]
+            scores += f", on a scale of {len(self.scale)} points from {ends[0]} to {ends[1]}"
+        facts["Scores"] = scores + (f"; {self.best} is best" if self.best else "")
+        if self.stage is not None:
+            facts["Stages"] = ", ".join(f"{self.in_stage(s).sum():,} {s}" for s in STAGES)
+        readers = self.pre_scores() if self.in_stage("pre").any() else self
+        return Printout("Ratings", facts | readers.design.facts(), notes=readers.design.cautions())
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+
+def scale_points(scale: tuple[float, ...] | tuple[str, ...]) -> np.ndarray:
+    """A numeric scale's own values, or 1, 2, ... for grades."""
+    return np.arange(1.0, len(scale) + 1) if isinstance(scale[0], str) else np.array(scale)
+
+
+def require_ratings(value: Any) -> Ratings:
+    """Refuse a raw table or a path where ratings are expected."""
+    if not isinstance(value, Ratings):
+        raise RatingsError(
+            f"Expected ratings, but got {type(value).__name__}. Pass the file or table through "
+            "`read_ratings` first."
+        )
+    return value
