@@ -1,0 +1,1 @@
+"""Finding or installing CmdStan, the compile cache, sampling and diagnostics."""

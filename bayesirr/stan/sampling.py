@@ -1,0 +1,173 @@
+"""Running NUTS through cmdstanpy, and trying harder when the checks fail."""
+
+import logging
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayesirr.common.checks import child_seed
+from bayesirr.common.errors import StanError
+from bayesirr.stan.compiler import executable
+from bayesirr.stan.diagnostics import Diagnostics, mixing, split_rhat
+from bayesirr.stan.jobs import n_cores, scratch_folder
+from bayesirr.stan.toolchain import say
+
+Draws = dict[str, np.ndarray]
+
+N_CHAINS = 4
+MOST_DRAWS = 1_000_000
+_STATISTICS = {"lp__": "lp", "divergent__": "diverging", "energy__": "energy", "n_leapfrog__": "n_steps"}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard the sampler works. `n_draws` is the total over chains."""
+
+    n_draws: int
+    n_warmup: int
+    adapt_delta: float = 0.8
+    attempts: int = 4
+    parallel: bool = True
+    progress: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def harder(self, diverged: bool) -> "Effort":
+        """Smaller steps after divergences, and longer chains after poor mixing."""
+        if diverged:
+            delta = 1 - (1 - self.adapt_delta) / 4
+            return replace(self, adapt_delta=delta, n_warmup=self.n_warmup * 3 // 2)
+        return replace(self, n_draws=self.n_draws * 5 // 2, n_warmup=self.n_warmup * 2)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Draws shaped (chain, draw, ...), the sampler's own statistics, and the checks."""
+
+    draws: Draws
+    statistics: Draws
+    diagnostics: Diagnostics
+
+    def flat(self, name: str) -> np.ndarray:
+        """One variable with its chains joined."""
+        values = self.draws[name]
+        return values.reshape(-1, *values.shape[2:])
+
+
+def sample(
+    program: str,
+    data: Mapping[str, Any],
+    *,
+    keep: Sequence[str],
+    monitor: Callable[[Draws], Sequence[np.ndarray]],
+    effort: Effort,
+    seed: int,
+    effects: str | None = None,
+) -> Run:
+    """Sample a program until it passes the checks or the attempts run out.
+
+    `keep` names the variables to return. `monitor` gives the quantities that must meet the
+    strict limits, and `effects` names a vector whose elements must meet the wider one.
+    """
+    model = load_program(executable(program))
+    for attempt in range(1, effort.attempts + 1):
+        draws, statistics = _chains(model, data, keep, effort, child_seed(seed, attempt))
+        diagnostics = Diagnostics(
+            divergences=int(statistics["diverging"].sum()),
+            n_draws=statistics["lp"].size,
+            attempts=attempt,
+        )
+        if watched := monitor(draws):
+            rhat, bulk, tail = mixing(np.array(watched))
+            worst = {"rhat": rhat.max(), "ess_bulk": bulk.min(), "ess_tail": tail.min()}
+            diagnostics = replace(diagnostics, **{name: x.item() for name, x in worst.items()})
+        if effects:
+            rhat = split_rhat(np.moveaxis(draws[effects], -1, 0))
+            diagnostics = replace(diagnostics, rhat_effects=float(rhat.max()))
+        if diagnostics.converged:
+            break
+        if effort.progress and attempt < effort.attempts:
+            say(f"Trying harder: {'; '.join(diagnostics.problems)}.")
+        effort = effort.harder(diagnostics.divergences > 0)
+    return Run(draws, statistics, diagnostics)
+
+
+@cache
+def load_program(path: Path) -> Any:
+    """cmdstanpy's model for a compiled program."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")
+        from cmdstanpy import CmdStanModel
+
+    model = CmdStanModel(exe_file=path)
+    # cmdstanpy would otherwise start the program once more for every fit, to ask the same thing.
+    model.exe_info = cache(model.exe_info)  # type: ignore[method-assign]
+    return model
+
+
+def _chains(
+    model: Any, data: Mapping[str, Any], keep: Sequence[str], effort: Effort, seed: int
+) -> tuple[Draws, Draws]:
+    bars = effort.progress and sys.stderr.isatty()
+    with scratch_folder() as folder, _contained(), redirect_stdout(sys.stderr) if bars else nullcontext():
+        try:
+            fit = model.sample(
+                data,
+                chains=N_CHAINS,
+                parallel_chains=min(N_CHAINS, n_cores()) if effort.parallel else 1,
+                seed=seed,
+                iter_warmup=effort.n_warmup,
+                iter_sampling=-(-effort.n_draws // N_CHAINS),
+                adapt_delta=effort.adapt_delta,
+                output_dir=folder,
+                show_progress=bars,
+                refresh=None if bars else MOST_DRAWS,
+                **{"inits": 1.0, **effort.options},
+            )
+            columns = list(fit.column_names)
+            table = fit.draws()
+        except (RuntimeError, ValueError) as error:
+            reason = str(error).split("Command and output files")[0].strip()[:600]
+            raise StanError(
+                f"Stan stopped before it finished. Check that there is free memory, and free disk "
+                f"in {folder.parent}. {reason}"
+            ) from error
+        draws = {name: fit.metadata.stan_vars[name].extract_reshape(table) for name in keep}
+    statistics = {new: table[..., columns.index(old)].T.copy() for old, new in _STATISTICS.items()}
+    statistics["diverging"] = statistics["diverging"] > 0
+    return {name: values.swapaxes(0, 1).copy() for name, values in draws.items()}, statistics
+
+
+_lock = threading.Lock()
+_entered: list[str | None] = []
+
+
+def _drop(record: logging.LogRecord) -> bool:
+    return False
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    """Silence cmdstanpy's log, which our checks replace, and undo its change to the environment."""
+    logger = logging.getLogger("cmdstanpy")
+    with _lock:
+        _entered.append(_entered[0] if _entered else os.environ.get("STAN_NUM_THREADS"))
+        logger.addFilter(_drop)
+    try:
+        yield
+    finally:
+        with _lock:
+            before = _entered.pop()
+            if not _entered:
+                logger.removeFilter(_drop)
+                os.environ.pop("STAN_NUM_THREADS", None)
+                if before is not None:
+                    os.environ["STAN_NUM_THREADS"] = before
