@@ -48,6 +48,17 @@ class Labels:
         return Labels(one, self.names), unit.names[varying]
 
 
+def groups_of(codes: np.ndarray) -> list[np.ndarray]:
+    """The positions that hold each code."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
+def numbered(prefix: str, n: int) -> np.ndarray:
+    """Labels such as P01 to P50, for simulated data."""
+    digits = len(str(n))
+    return np.array([f"{prefix}{i:0{digits}}" for i in range(1, n + 1)], object)
+
+
 def _natural(label: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), label), label
 

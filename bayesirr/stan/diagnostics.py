@@ -5,8 +5,10 @@ computed here for all quantities at once, because ArviZ takes longer to import t
 to run. The tests compare them with ArviZ's.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy
@@ -30,6 +32,24 @@ class Diagnostics:
     divergences: int = 0
     n_draws: int = 0
     attempts: int = 0
+
+    @classmethod
+    def worst(cls, parts: Sequence["Diagnostics"]) -> "Diagnostics":
+        """The worst values over several runs."""
+
+        def over(pick: Callable[[Any], Any], name: str) -> Any:
+            values = [value for part in parts if (value := getattr(part, name)) is not None]
+            return pick(values).item() if values else None
+
+        return cls(
+            over(np.max, "rhat"),
+            over(np.min, "ess_bulk"),
+            over(np.min, "ess_tail"),
+            over(np.max, "rhat_effects"),
+            over(np.sum, "divergences"),
+            over(np.min, "n_draws"),
+            over(np.max, "attempts"),
+        )
 
     @property
     def problems(self) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesirr.common.checks import child_seed
+from bayesirr.common.checks import child_seed, whole
 from bayesirr.common.errors import StanError
 from bayesirr.stan.compiler import executable
 from bayesirr.stan.diagnostics import Diagnostics, mixing, split_rhat
@@ -39,6 +39,17 @@ class Effort:
     parallel: bool = True
     progress: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def each(self) -> int:
+        """Draws in each chain."""
+        return -(-self.n_draws // N_CHAINS)
+
+    def with_draws(self, n_draws: int | None) -> "Effort":
+        """The same with the user's number of draws, if they gave one."""
+        if n_draws is None:
+            return self
+        return replace(self, n_draws=whole("n_draws", n_draws, least=40, most=MOST_DRAWS))
 
     def harder(self, diverged: bool) -> "Effort":
         """Smaller steps after divergences, and longer chains after poor mixing."""
@@ -78,6 +89,8 @@ def sample(
     strict limits, and `effects` names a vector whose elements must meet the wider one.
     """
     model = load_program(executable(program))
+    if effort.progress and not sys.stderr.isatty():
+        say(f"Sampling the {program} model. A large round takes a minute or more.")
     for attempt in range(1, effort.attempts + 1):
         draws, statistics = _chains(model, data, keep, effort, child_seed(seed, attempt))
         diagnostics = Diagnostics(
@@ -125,7 +138,7 @@ def _chains(
                 parallel_chains=min(N_CHAINS, n_cores()) if effort.parallel else 1,
                 seed=seed,
                 iter_warmup=effort.n_warmup,
-                iter_sampling=-(-effort.n_draws // N_CHAINS),
+                iter_sampling=effort.each,
                 adapt_delta=effort.adapt_delta,
                 output_dir=folder,
                 show_progress=bars,

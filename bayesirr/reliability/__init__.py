@@ -1,0 +1,1 @@
+"""Priors, likelihoods, REML, the posterior engines and their results."""

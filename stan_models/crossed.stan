@@ -1,0 +1,107 @@
+// score = mean + item effect + rater effect + residual, for any incomplete design.
+// The factor with more levels is integrated out ("collapsed"), and the other is sampled
+// ("explicit"), so time and memory grow with the ratings. Scores arrive standardised.
+functions {
+  #include functions/priors.stan
+  #include functions/coordinates.stan
+}
+data {
+  int<lower=0, upper=1> items_explicit;    // 1 if the items are sampled, 0 if the raters are
+  int<lower=1> n_explicit;                 // levels of the sampled factor
+  vector[n_explicit] explicit_sizes;       // ratings at each of them
+  vector[n_explicit] explicit_sums;        // and the sum of their scores
+  real<lower=0> sum_squares;               // sum of all squared scores
+  // Collapsed levels with one rating are folded into their explicit level.
+  vector[n_explicit] lone_sizes;           // such ratings at each explicit level
+  vector[n_explicit] lone_sums;            // the sum of their scores
+  real<lower=0> lone_squares;              // the sum of all their squared scores
+  int<lower=1> n_collapsed;                // collapsed levels with several ratings
+  int<lower=1> n_links;                    // their ratings
+  array[n_links] int link_explicit;        // each one's explicit level, by collapsed level
+  array[n_collapsed + 1] int link_start;   // where each collapsed level's links start
+  vector[n_collapsed] collapsed_sums;      // the sum of each collapsed level's scores
+  int<lower=1> n_groups;                   // distinct sizes of those levels
+  vector[n_groups] sizes;                  // the sizes, rising
+  array[n_groups] int counts;              // levels of each size; levels are in this order
+  #include functions/prior_data.stan
+  real mean_centre;                        // centre of the t(3) prior on the mean
+  real<lower=0> mean_scale;                // and its scale
+  // From REML, to place the coordinates. None of these changes the posterior.
+  array[2] real ratio_centre;              // for the explicit factor, then the collapsed
+  array[2] real<lower=0> ratio_width;
+  array[2] real<lower=0> typical_size;
+  real log_sd_centre;
+  real<lower=0> log_sd_width;
+  real level_centre;
+  real<lower=0> level_width;
+  vector[n_explicit] effect_guess;
+  vector<lower=0>[n_explicit] effect_precision;
+}
+transformed data {
+  real n_ratings = sum(explicit_sizes);
+  vector[n_links] ones = rep_vector(1, n_links);
+}
+parameters {
+  array[2] real z_ratio;
+  real z_residual;
+  real z_level;
+  real z_average;
+  vector[n_explicit] z_effect;
+}
+transformed parameters {
+  real mean_score;
+  real sd_item;
+  real sd_rater;
+  real sd_residual;
+  // The data fix the mean plus the average explicit effect, so that sum is what is sampled.
+  real level = level_centre + level_width * z_level;
+  {
+    array[2] real ratio;
+    for (f in 1:2) {
+      ratio[f] = ratio_jacobian(z_ratio[f], ratio_centre[f], ratio_width[f], typical_size[f]);
+    }
+    array[3] real ratios = {ratio[2 - items_explicit], ratio[1 + items_explicit], 1.0};
+    sd_residual = capped_jacobian(log_sd_centre + log_sd_width * z_residual, ratios, prior_limit,
+                                  log_sd_width);
+    sd_item = ratios[1] * sd_residual;
+    sd_rater = ratios[2] * sd_residual;
+    mean_score = level - ratio[1] * sd_residual / sqrt(n_explicit) * z_average;
+  }
+}
+model {
+  real sd_explicit = items_explicit ? sd_item : sd_rater;
+  real relative_variance = square((items_explicit ? sd_rater : sd_item) / sd_residual);
+
+  vector[n_explicit] spread = effect_spread(sd_explicit, effect_precision);
+  vector[n_explicit] raw = placed(z_effect, spread, effect_guess, effect_precision);
+  target += sum(log(spread));
+  real raw_average = sum(raw) / n_explicit;
+  // Only deviations from the average reach the data. The spare average gets any proper density.
+  raw_average ~ normal(0, sqrt(dot_self(spread)) / n_explicit);
+  target += -(n_explicit - 1) * log(sd_explicit)
+            - 0.5 * (dot_self(raw) - n_explicit * square(raw_average)) / square(sd_explicit);
+  z_average ~ std_normal();
+
+  vector[n_explicit] fitted = raw + (level - raw_average);
+  vector[n_explicit] fitted_squared = square(fitted);
+  vector[n_collapsed] left = collapsed_sums
+      - csr_matrix_times_vector(n_collapsed, n_explicit, ones, link_explicit, link_start, fitted);
+  real residual = sum_squares - 2 * dot_product(explicit_sums, fitted)
+                  + dot_product(explicit_sizes, fitted_squared)
+                  - relative_variance / (1 + relative_variance)
+                    * (lone_squares - 2 * dot_product(lone_sums, fitted)
+                       + dot_product(lone_sizes, fitted_squared));
+  real log_determinant = sum(lone_sizes) * log1p(relative_variance);
+  int start = 1;
+  for (g in 1:n_groups) {
+    residual -= relative_variance / (1 + sizes[g] * relative_variance)
+                * dot_self(left[start:(start + counts[g] - 1)]);
+    log_determinant += counts[g] * log1p(sizes[g] * relative_variance);
+    start += counts[g];
+  }
+  target += -n_ratings * log(sd_residual) - 0.5 * (log_determinant + residual / square(sd_residual));
+
+  target += sds_log_prior({sd_item, sd_rater, sd_residual}, prior_family, prior_first,
+                          prior_second, irr_shape);
+  mean_score ~ student_t(3, mean_centre, mean_scale);
+}

@@ -1,0 +1,45 @@
+// Changes of variable that make variance components look normal to the sampler. They are ours,
+// and they alter the geometry alone: each adds its exact log Jacobian.
+
+// The ratio of an effect's SD to the residual SD, for groups of about n ratings. The likelihood
+// is nearly normal in fisher = log(1 + n ratio^2), and softplus keeps that above zero without
+// the steep wall that sampling log(ratio) puts on the other side.
+real ratio_jacobian(real z, real centre, real width, real n) {
+  real x = centre + z;
+  real fisher = width * log1p_exp(x);
+  real ratio = sqrt(expm1(fisher) / n);
+  jacobian += log_inv_logit(x) + fisher - log(ratio);
+  return ratio;
+}
+
+// The residual SD from its unbounded log, bent so that no SD passes a uniform prior's limit.
+// `ratios` holds each SD over the residual SD, and `width` is the scale of the bend.
+real capped_jacobian(real log_sd, array[] real ratios, array[] real limit, real width) {
+  real bent = log_sd;
+  if (max(limit) > 0) {
+    real most = positive_infinity();
+    for (i in 1:size(limit)) {
+      if (limit[i] > 0) {
+        real ratio = size(limit) == 1 ? sqrt(sum(square(ratios))) : ratios[i];
+        most = fmin(most, log(limit[i] / ratio));
+      }
+    }
+    real room = (most - log_sd) / width;
+    bent = most - width * log1p_exp(room);
+    jacobian += log_inv_logit(room);
+  }
+  // One factor for the exponential, and one for each SD that is a multiple of this one.
+  jacobian += size(ratios) * bent;
+  return exp(bent);
+}
+
+// Normal effects are placed about the posterior they would have if `guess` measured each with
+// the given precision: non-centred where the data say little, and centred where they say much.
+// The caller adds sum(log(spread)) as the log Jacobian.
+vector effect_spread(real sd, vector precision) {
+  return inv_sqrt(precision + inv_square(sd));
+}
+
+vector placed(vector z, vector spread, vector guess, vector precision) {
+  return spread .* (z + spread .* (precision .* guess));
+}
