@@ -1,0 +1,1 @@
+"""Johnson's ordinal panel model: fitting, ranks, funding, validation and simulation."""

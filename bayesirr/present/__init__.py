@@ -1,0 +1,1 @@
+"""Plots, the report, table export and the command line."""

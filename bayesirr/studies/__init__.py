@@ -1,0 +1,1 @@
+"""Range restriction, prior sensitivity, chance zeros and planning."""
