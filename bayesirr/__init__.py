@@ -1,5 +1,6 @@
 """Bayesian analysis of peer-review scores: reliability, rater bias and funding decisions."""
 
+from bayesirr import referees
 from bayesirr.common.errors import ConvergenceWarning, RatingsError, StanError
 from bayesirr.common.version import __version__
 from bayesirr.data import datasets
@@ -8,10 +9,26 @@ from bayesirr.data.reader import read_ratings
 from bayesirr.panel.fit import fit_panel
 from bayesirr.panel.simulate import simulate_panel
 from bayesirr.panel.validation import cross_validate
+from bayesirr.present.saved import load
 from bayesirr.reliability.classical import classical_icc
 from bayesirr.reliability.estimate import estimate_irr
 from bayesirr.reliability.fit import fit_irr
-from bayesirr.reliability.priors import *
+from bayesirr.reliability.priors import (
+    BetaIRR,
+    Exponential,
+    HalfCauchy,
+    HalfNormal,
+    HalfT,
+    InverseGamma,
+    LogNormal,
+    Uniform,
+)
 from bayesirr.reliability.selection import Selected
 from bayesirr.reliability.simulate import simulate_ratings
 from bayesirr.stan.compiler import setup
+from bayesirr.studies.implied import implied_prior
+from bayesirr.studies.planning import plan_review
+from bayesirr.studies.restriction import range_restriction
+from bayesirr.studies.sensitivity import prior_sensitivity
+from bayesirr.studies.subsets import restrict
+from bayesirr.studies.zero import zero_by_chance

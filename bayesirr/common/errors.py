@@ -16,6 +16,12 @@ class ConvergenceWarning(UserWarning):
     """Sampling failed its checks, even after trying harder."""
 
 
+def brief(error: Exception) -> str:
+    """The fault alone, without its reason or remedy, for a table's `status`."""
+    fault = str(error).split(", so ")[0].split(". ")[0].rstrip(".")
+    return fault[0].lower() + fault[1:]
+
+
 def counted(n: int, noun: str) -> str:
     """Return '1 item' or '2,076 items'."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"

@@ -113,7 +113,12 @@ def _search(groups: Groups, restricted: int) -> np.ndarray:
             break
 
     relative = np.expm1(step) / largest
+    at_zero = falls_from_zero | (scan[0] < deviance(groups, relative, restricted) - 1e-9)
+    return np.where(at_zero, 0.0, relative)
+
+
+def deviance(groups: Groups, relative: np.ndarray, restricted: int) -> np.ndarray:
+    """−2 log likelihood at sd_item² / sd_residual², with the mean and the scale profiled out."""
     weight, total, _, residual = groups.least_squares(relative)
-    deviance = df * np.log(residual) + restricted * np.log(total)
-    deviance -= (np.log(weight) * groups.counts).sum(axis=0)
-    return np.where(falls_from_zero | (scan[0] < deviance - 1e-9), 0.0, relative)
+    fit = (groups.n_ratings - restricted) * np.log(residual) + restricted * np.log(total)
+    return fit - (np.log(weight) * groups.counts).sum(axis=0)

@@ -1,0 +1,157 @@
+"""`range_restriction`: reliability within the top or bottom share of items."""
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.common import checks
+from bayesirr.common.errors import counted
+from bayesirr.common.result import INTERVAL, Printout, Result, in_words
+from bayesirr.data.ratings import Ratings, require_ratings
+from bayesirr.reliability.estimate import MOST_BOOT
+from bayesirr.reliability.fit import ENGINES
+from bayesirr.studies.prediction import predicted_band
+from bayesirr.studies.sweep import OK, SweepOptions, failure, sweep
+
+EVERY_PERCENT = tuple(i / 100 for i in range(1, 101))
+COARSE_SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
+
+
+def range_restriction(
+    ratings: Ratings,
+    *,
+    shares: Iterable[float] | float | None = None,
+    keep: str | Iterable[str] = "both",
+    rank: str | None = None,
+    quantity: str = "irr_1",
+    n_raters: float | None = None,
+    model: str = "one_way",
+    engine: str = "stan",
+    prior: Any = None,
+    n_boot: int = 1000,
+    n_draws: int | None = None,
+    level: float = 0.95,
+    executor: Executor | None = None,
+    progress: bool = True,
+    seed: int | None = None,
+) -> "RangeRestriction":
+    """REML beside the posterior in subsets of items (Erosheva, Martinková and Lee 2021).
+
+    Parameters
+    ----------
+    shares
+        The shares of items to keep. The default is every percent, or every 20% if ordinal.
+    keep
+        "top", "bottom" or "both".
+    rank
+        A column that orders the items, lowest first. The default is their mean score.
+    quantity, n_raters
+        "irr_1", or "irr_k" for each subset's own k. Giving `n_raters` asks for that k.
+    model
+        "one_way", or "ordinal" for the panel model's latent-scale IRR.
+    executor
+        Where the subsets are fitted. The default is this machine's cores.
+    """
+    ratings = require_ratings(ratings).pre_scores()
+    own_k = checks.choice("quantity", quantity, ("irr_1", "irr_k")) == "irr_k"
+    options = SweepOptions(
+        {"chosen": prior},
+        checks.choice("model", model, ("one_way", "ordinal")),
+        checks.choice("engine", engine, ENGINES),
+        (None if own_k else 1.0) if n_raters is None else checks.at_least("n_raters", n_raters, 1),
+        checks.whole("n_boot", n_boot, least=0, most=MOST_BOOT),
+        n_draws,
+        level,
+        checks.seed(seed),
+    )
+    if shares is None:
+        shares = COARSE_SHARES if model == "ordinal" else EVERY_PERCENT
+    table = sweep(ratings, options, shares=shares, keep=keep, rank=rank, executor=executor, progress=progress)
+    result = RangeRestriction(ratings, table.drop(columns="prior"), options, rank)
+    result._warn()
+    return result
+
+
+def printed_shares(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a few well-spread shares."""
+    shares = table["share"].unique()
+    if len(shares) > 6:
+        shares = shares[np.abs(shares[:, None] - np.linspace(0.2, 1, 5) * shares.max()).argmin(axis=0)]
+    return table[table["share"].isin(shares)]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RangeRestriction(Result):
+    """A sweep. `table` has a REML row and a posterior row for each direction and share."""
+
+    ratings: Ratings
+    table: pd.DataFrame
+    options: SweepOptions
+    rank: str | None
+
+    @property
+    def seed(self) -> int:
+        """The seed that reproduces the sweep."""
+        return self.options.seed
+
+    @property
+    def alert(self) -> str:
+        return failure(self.table)
+
+    @property
+    def quantity(self) -> str:
+        """What is estimated, in words."""
+        k = self.options.n_raters
+        return "IRR of one rater" if k == 1 else f"IRR of the mean of {'k' if k is None else f'{k:g}'} raters"
+
+    @cached_property
+    def predicted(self) -> pd.DataFrame:
+        """The band of REML curves to expect if the full-range one-way model is true."""
+        subsets = self.table[["keep", "share", "n_items"]].drop_duplicates()
+        return predicted_band(self.ratings, subsets, self.options)
+
+    def _reading(self) -> str:
+        reml, sentences = self.table[self.table["method"] == "reml"], []
+        for keep, rows in reml[reml["estimate"] == 0].groupby("keep", sort=False):
+            last = rows.iloc[-1]
+            sentences.append(f"the {keep} {last['share'] * 100:g}% ({counted(last['n_items'], 'item')})")
+        whole = reml.loc[reml["share"] == 1, INTERVAL]
+        opening = f"Over the full range, reliability is {in_words(whole.iloc[0])}. " if len(whole) else ""
+        if not sentences:
+            return f"{opening}REML is above zero in every subset that could be fitted."
+        return (
+            f"{opening}REML is exactly zero in subsets as large as {' and '.join(sentences)}. Items "
+            "chosen for similar scores differ little, so a zero there does not show that review "
+            "is unreliable."
+        )
+
+    def printout(self) -> Printout:
+        options, rows = self.options, printed_shares(self.table)
+        words = [in_words(row[:3]) if row[3] == OK else row[3] for row in rows[[*INTERVAL, "status"]].to_numpy()]
+        shown = rows.iloc[::2][["keep", "share", "n_items"]].assign(REML=words[::2], posterior=words[1::2])
+        shown["share"] = [f"{share * 100:g}%" for share in shown["share"]]
+        posterior = {"stan": "Stan", "exact": "the exact engine"}[options.engine]
+        if options.model == "ordinal":
+            posterior = "the ordinal panel model, on the latent scale and within panels"
+        prior = options.priors["chosen"]
+        statuses = self.table.loc[(self.table["status"] != OK) & (self.table["method"] == "bayes"), "status"]
+        return Printout(
+            "Reliability across restricted ranges",
+            {
+                "Data": self.ratings.headline(),
+                "Subsets": f"{len(self.table) // 2}, ordered by {self.rank or 'mean score'}",
+                "Method": f"REML with {options.n_boot:,} bootstrap refits; posterior from {posterior}; seed {self.seed}",
+                "Priors": "the defaults, set for each subset" if prior is None else str(prior),
+            },
+            {f"{self.quantity}, with {options.level * 100:g}% intervals": shown},
+            self._reading(),
+            [f"No usable posterior for {counted(n, 'subset')}: {why}." for why, n in statuses.value_counts().items()],
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"restriction": self.table}
