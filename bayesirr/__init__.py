@@ -9,8 +9,12 @@ from bayesirr.data.reader import read_ratings
 from bayesirr.panel.fit import fit_panel
 from bayesirr.panel.simulate import simulate_panel
 from bayesirr.panel.validation import cross_validate
+from bayesirr.present.export import write_tables
+from bayesirr.present.plots import plot
+from bayesirr.present.report import write_report
 from bayesirr.present.saved import load
 from bayesirr.reliability.classical import classical_icc
+from bayesirr.reliability.comparison import compare_irr
 from bayesirr.reliability.estimate import estimate_irr
 from bayesirr.reliability.fit import fit_irr
 from bayesirr.reliability.priors import (
@@ -27,8 +31,49 @@ from bayesirr.reliability.selection import Selected
 from bayesirr.reliability.simulate import simulate_ratings
 from bayesirr.stan.compiler import setup
 from bayesirr.studies.implied import implied_prior
+from bayesirr.studies.overview import overview
 from bayesirr.studies.planning import plan_review
 from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity
 from bayesirr.studies.subsets import restrict
 from bayesirr.studies.zero import zero_by_chance
+
+__all__ = [
+    "BetaIRR",
+    "ConvergenceWarning",
+    "Exponential",
+    "HalfCauchy",
+    "HalfNormal",
+    "HalfT",
+    "InverseGamma",
+    "LogNormal",
+    "Ratings",
+    "RatingsError",
+    "Selected",
+    "StanError",
+    "Uniform",
+    "__version__",
+    "classical_icc",
+    "compare_irr",
+    "cross_validate",
+    "datasets",
+    "estimate_irr",
+    "fit_irr",
+    "fit_panel",
+    "implied_prior",
+    "load",
+    "overview",
+    "plan_review",
+    "plot",
+    "prior_sensitivity",
+    "range_restriction",
+    "read_ratings",
+    "referees",
+    "restrict",
+    "setup",
+    "simulate_panel",
+    "simulate_ratings",
+    "write_report",
+    "write_tables",
+    "zero_by_chance",
+]

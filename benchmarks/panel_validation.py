@@ -19,7 +19,12 @@ def recovery():
     for seed, (n_points, weights, n_readers, sd_rater) in enumerate(settings):
         alphas = {name: TRUE_VALUES[name] / (1 if weights == "spread" else 10) for name in WEIGHTS}
         ratings, truth = bi.simulate_panel(
-            n_panels=3, n_points=n_points, n_readers=n_readers, sd_rater=sd_rater, seed=seed, **alphas
+            n_panels=3,
+            n_points=n_points,
+            n_readers=n_readers,
+            sd_rater=sd_rater,
+            seed=seed,
+            **alphas,
         )
         fit = bi.fit_panel(ratings, progress=False, seed=seed)
         table, summary = fit.fund(n_awards=10, level=0.9), fit.summary(level=0.9)
@@ -35,9 +40,13 @@ def recovery():
                 "top_model": top[table["funded"]].mean(),
                 "top_raw": top[table["funded_by_raw_mean"]].mean(),
                 "sd_rater": summary.loc["sd_rater", "estimate"],
-                "sd_rater_held": summary.loc["sd_rater", "lower"] < sd_rater < summary.loc["sd_rater", "upper"],
+                "sd_rater_held": summary.loc["sd_rater", "lower"]
+                < sd_rater
+                < summary.loc["sd_rater", "upper"],
                 "sd_residual": summary.loc["sd_residual", "estimate"],
-                "sd_residual_held": summary.loc["sd_residual", "lower"] < 0.9 < summary.loc["sd_residual", "upper"],
+                "sd_residual_held": summary.loc["sd_residual", "lower"]
+                < 0.9
+                < summary.loc["sd_residual", "upper"],
                 "attempts": fit.diagnostics.attempts,
                 "converged": fit.diagnostics.converged,
             }
@@ -53,7 +62,9 @@ def two_step():
     """The two-step fit beside the joint fit."""
     ratings, _ = bi.simulate_panel(n_panels=24, share_shared=0.2, seed=1)
     fits = {
-        name: timed(lambda m=method, s=seed: bi.fit_panel(ratings, method=m, progress=False, seed=s))
+        name: timed(
+            lambda m=method, s=seed: bi.fit_panel(ratings, method=m, progress=False, seed=s)
+        )
         for name, method, seed in (("joint", "joint", 1), ("two_step", "two_step", 2))
     }
     joint, steps = (fit.fund(n_awards=10).sort_index() for _, fit in fits.values())
@@ -80,14 +91,25 @@ def real():
     for name, ratings in real_sets().items():
         seconds, fit = timed(lambda r=ratings: bi.fit_panel(r, progress=False, seed=1))
         irr, checks = fit.summary().loc["irr_1"], fit.diagnostics
-        rows.append({"data": name, "seconds": seconds, **irr, "rhat": checks.rhat, "divergences": checks.divergences, "attempts": checks.attempts})
+        rows.append(
+            {
+                "data": name,
+                "seconds": seconds,
+                **irr,
+                "rhat": checks.rhat,
+                "divergences": checks.divergences,
+                "attempts": checks.attempts,
+            }
+        )
         if name == "snsf":
             actual = pd.Series(ratings.item_column("funded").text() == "1", ratings.item.names)
             awards = actual.groupby(ratings.item_column("panel").text()).sum().to_dict()
             print(awards)
             for lottery in (False, True):
                 table = fit.fund(n_awards=awards, lottery=lottery)
-                print(pd.crosstab(table["decision"], actual.rename("funded by the SNSF")), table.attrs)
+                print(
+                    pd.crosstab(table["decision"], actual.rename("funded by the SNSF")), table.attrs
+                )
     show("Default fits to real data", rows)
 
 
@@ -100,7 +122,11 @@ def held_out():
 def sweep():
     for name, options in (("aibs", {}), ("nih", {"shares": [0.3, 0.7, 1], "keep": "top"})):
         ratings = bi.datasets.load(name)
-        seconds, result = timed(lambda r=ratings, o=options: bi.range_restriction(r, model="ordinal", progress=False, seed=1, **o))
+        seconds, result = timed(
+            lambda r=ratings, o=options: bi.range_restriction(
+                r, model="ordinal", progress=False, seed=1, **o
+            )
+        )
         show(f"Ordinal sweep on {name}, {seconds:.0f} s", result.table)
 
 

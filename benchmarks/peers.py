@@ -70,14 +70,25 @@ def brms(name, model):
     with tempfile.TemporaryDirectory() as scratch:
         seconds, fit = timed(
             lambda: program.sample(
-                made["data"], seed=1, parallel_chains=min(4, n_cores()), show_progress=False, output_dir=scratch
+                made["data"],
+                seed=1,
+                parallel_chains=min(4, n_cores()),
+                show_progress=False,
+                output_dir=scratch,
             )
         )
         # brms numbers the grouping factors in alphabetical order.
-        factors = {"one_way": ["item"], "crossed": ["item", "rater"], "ordinal": ["item", "panel", "rater"]}
+        factors = {
+            "one_way": ["item"],
+            "crossed": ["item", "rater"],
+            "ordinal": ["item", "panel", "rater"],
+        }
         columns = {f"sd_{factor}": f"sd_{at}[1]" for at, factor in enumerate(factors[model], 1)}
         columns |= {} if model == "ordinal" else {"sd_residual": "sigma"}
-        draws = {name: fit.draws()[..., fit.column_names.index(c)].T.copy() for name, c in columns.items()}
+        draws = {
+            name: fit.draws()[..., fit.column_names.index(c)].T.copy()
+            for name, c in columns.items()
+        }
     noise = draws.get("sd_residual", 1) ** 2 + draws.get("sd_rater", 0) ** 2
     draws["irr_1"] = draws["sd_item"] ** 2 / (draws["sd_item"] ** 2 + noise)
     return seconds, draws, int(fit.divergences.sum())

@@ -43,14 +43,18 @@ def ratings():
         for n in (1_000_000, 10_000_000):
             path = Path(scratch, "scores.csv")
             apart(write, path, n)
-            runs = sorted((apart(read_and_fit, path) for _ in range(3)), key=lambda run: run["seconds"])
+            runs = sorted(
+                (apart(read_and_fit, path) for _ in range(3)), key=lambda run: run["seconds"]
+            )
             rows.append({"ratings": n} | runs[1])
     show(f"Read, Stan and REML: ratio {rows[1]['seconds'] / rows[0]['seconds']:.1f}", rows)
 
 
 def fit_round(n_panels):
     # Johnson's round had about 25 proposals and 19 distinct reviewers a panel.
-    simulated, truth = bi.simulate_panel(n_panels=n_panels, n_items=26, n_points=41, share_shared=0.37, seed=1)
+    simulated, truth = bi.simulate_panel(
+        n_panels=n_panels, n_items=26, n_points=41, share_shared=0.37, seed=1
+    )
     seconds, fit = timed(lambda: bi.fit_panel(simulated, method="two_step", progress=False, seed=1))
     funding, table = timed(lambda: fit.fund(share=0.2, level=0.9))
     true = truth.merit[table.index]

@@ -36,7 +36,11 @@ def reml(ratings):
 def corrected(ratings, keep, share, seed):
     kept = bi.restrict(ratings, keep=keep, share=share)
     fit = bi.fit_irr(kept, selected=bi.Selected(keep, share=share), seed=seed)
-    return {"reml": reml(kept), **fit.summary().loc["irr_1"], "converged": fit.diagnostics.converged}
+    return {
+        "reml": reml(kept),
+        **fit.summary().loc["irr_1"],
+        "converged": fit.diagnostics.converged,
+    }
 
 
 def simulated():
@@ -44,9 +48,19 @@ def simulated():
     for process, share in ((normal, 0.18), (bounded, 0.18), (growing, 0.18), (growing, 0.5)):
         rng = np.random.default_rng(1)
         truth = reml(draw(process, 1_000_000, rng))
-        fits = pd.DataFrame(corrected(draw(process, N_ITEMS, rng), "top", share, i) for i in range(N_ROUNDS))
+        fits = pd.DataFrame(
+            corrected(draw(process, N_ITEMS, rng), "top", share, i) for i in range(N_ROUNDS)
+        )
         held = (fits["lower"] < truth) & (truth < fits["upper"])
-        rows.append({"scores": process.__name__, "top": share, "truth": truth, "coverage": held.mean(), **fits.mean()})
+        rows.append(
+            {
+                "scores": process.__name__,
+                "top": share,
+                "truth": truth,
+                "coverage": held.mean(),
+                **fits.mean(),
+            }
+        )
     show(f"Means over {N_ROUNDS} simulated rounds of {N_ITEMS} items", rows)
 
 

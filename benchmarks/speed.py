@@ -45,7 +45,14 @@ def one_way():
         rows.append(row(f"{name}: Stan posterior of IRR, against brms", *rates, target, "ESS/s"))
         rows.append(row(f"{name}: the same fits", ours, seconds, None))
         ours, _ = timed(partial(summarised, bi.estimate_irr, ratings), 51)
-        rows.append(row(f"{name}: REML and 1,000 refits, against bootMer", ours, peers.bootmer_seconds(name), 1000))
+        rows.append(
+            row(
+                f"{name}: REML and 1,000 refits, against bootMer",
+                ours,
+                peers.bootmer_seconds(name),
+                1000,
+            )
+        )
     show("One-way model", rows)
 
 
@@ -56,8 +63,18 @@ def studies():
     sensitivity = partial(fresh, bi.prior_sensitivity, nih, seed=1)
     rows = [
         row("200 subsets with Stan, against one brms fit", timed(sweep, 3)[0], brms, 4),
-        row("200 subsets, exact, against one bootMer", timed(partial(sweep, engine="exact"), 5)[0], bootmer, 10),
-        row("prior sensitivity, against one brms fit", timed(lambda: sensitivity().tables(), 3)[0], brms, 20),
+        row(
+            "200 subsets, exact, against one bootMer",
+            timed(partial(sweep, engine="exact"), 5)[0],
+            bootmer,
+            10,
+        ),
+        row(
+            "prior sensitivity, against one brms fit",
+            timed(lambda: sensitivity().tables(), 3)[0],
+            brms,
+            20,
+        ),
     ]
     show("Studies on NIH", rows)
 
@@ -72,13 +89,27 @@ def crossed():
         row("nih: worst-mixing SD, against brms", worst[0] / ours, worst[1] / seconds, 20, "ESS/s"),
         row("nih: the same fits", ours, seconds, None),
     ]
-    print("irr_1:", fit.summary().loc["irr_1"].values, "brms:", np.quantile(draws["irr_1"], [0.5, 0.025, 0.975]))
+    print(
+        "irr_1:",
+        fit.summary().loc["irr_1"].values,
+        "brms:",
+        np.quantile(draws["irr_1"], [0.5, 0.025, 0.975]),
+    )
     insteval = bi.read_ratings(pd.read_csv(io.StringIO(peers.run_r("insteval"))), rater="rater")
     for name, ratings, target in (("nih", nih, 1), ("insteval", insteval, 2)):
         peer = peers.lmer(ratings, "crossed")["seconds"]
         estimate = partial(summarised, bi.estimate_irr, ratings, model="crossed")
-        rows.append(row(f"{name}: REML, against lmer", timed(partial(estimate, n_boot=0), 5)[0], peer, target))
-        rows.append(row(f"{name}: with 1,000 refits, against one lmer", timed(estimate)[0], peer, None))
+        rows.append(
+            row(
+                f"{name}: REML, against lmer",
+                timed(partial(estimate, n_boot=0), 5)[0],
+                peer,
+                target,
+            )
+        )
+        rows.append(
+            row(f"{name}: with 1,000 refits, against one lmer", timed(estimate)[0], peer, None)
+        )
     show("Crossed model", rows)
 
 
@@ -88,21 +119,37 @@ def classical():
     table = bi.simulate_ratings(n_items=60_000, n_raters=2, pool=2, rater_share=0.2, seed=1).table
     ours, _ = timed(lambda: bi.classical_icc(bi.read_ratings(table, rater="rater")).summary(), 5)
     peer, _ = timed(lambda: pingouin.intraclass_corr(table, "item", "rater", "score"), 3)
-    show("Classical ICCs", [row("60,000 items by 2 raters, from a DataFrame, against pingouin", ours, peer, 10)])
+    show(
+        "Classical ICCs",
+        [row("60,000 items by 2 raters, from a DataFrame, against pingouin", ours, peer, 10)],
+    )
 
 
 def ordinal():
     seconds, draws, divergences = peers.brms("nih", "ordinal")
-    ours, fit = timed(partial(summarised, bi.fit_panel, bi.datasets.load("nih"), progress=False, seed=1))
-    mine = {name: ess(fit.idata.posterior[name]) for name in ("irr_1", "sd_rater", "sd_residual", "sd_shift")}
+    ours, fit = timed(
+        partial(summarised, bi.fit_panel, bi.datasets.load("nih"), progress=False, seed=1)
+    )
+    mine = {
+        name: ess(fit.idata.posterior[name])
+        for name in ("irr_1", "sd_rater", "sd_residual", "sd_shift")
+    }
     theirs = {name: ess(x) for name, x in draws.items()}
     extra = {name: ess(fit.idata.posterior[name]) for name in ("sd_stretch", "sd_gap")}
     print("ours:", mine | extra, fit.diagnostics, "\nbrms:", theirs, divergences, "divergences")
     worst = min(theirs.values()) / seconds
     rows = [
         row("IRR, against brms", mine["irr_1"] / ours, theirs["irr_1"] / seconds, 3, "ESS/s"),
-        row("worst of the item, rater and panel SDs", min(mine.values()) / ours, worst, 10, "ESS/s"),
-        row("the same, with SDs that brms's model lacks", min((mine | extra).values()) / ours, worst, 10, "ESS/s"),
+        row(
+            "worst of the item, rater and panel SDs", min(mine.values()) / ours, worst, 10, "ESS/s"
+        ),
+        row(
+            "the same, with SDs that brms's model lacks",
+            min((mine | extra).values()) / ours,
+            worst,
+            10,
+            "ESS/s",
+        ),
         row("the same fits", ours, seconds, None),
     ]
     show("Ordinal model on NIH", rows)
@@ -119,9 +166,16 @@ def start_up():
         ours = process(sys.executable, "-m", "bayesirr", "irr", path, "--engine", "exact")
     imports = process(sys.executable, "-c", "import pandas, scipy.stats")
     pandas = process(sys.executable, "-c", "import pandas") - process(sys.executable, "-c", "")
-    editor = partial(bi.referees.simulate_editor, selfish_share=0.3, strategy="blacklist", standard=114, seed=1)
+    editor = partial(
+        bi.referees.simulate_editor, selfish_share=0.3, strategy="blacklist", standard=114, seed=1
+    )
     rows = [
-        row("bayesirr irr --engine exact, against importing pandas and scipy.stats", ours, imports, 0.5),
+        row(
+            "bayesirr irr --engine exact, against importing pandas and scipy.stats",
+            ours,
+            imports,
+            0.5,
+        ),
         row("500 editorial cycles, against importing pandas", timed(editor, 7)[0], pandas, 1),
     ]
     show("Small jobs", rows)

@@ -44,7 +44,9 @@ def whole(name: str, value: Any, *, least: int = 1, most: int = 10_000_000) -> i
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise RatingsError(f"`{name}` must be a whole number, not {value!r}.")
     if not least <= int(value) <= most:
-        raise RatingsError(f"`{name}` must be from {least:,} to the limit of {most:,}, not {value}.")
+        raise RatingsError(
+            f"`{name}` must be from {least:,} to the limit of {most:,}, not {value}."
+        )
     return int(value)
 
 

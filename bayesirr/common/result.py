@@ -34,10 +34,10 @@ def _cell(value: Any) -> str:
     if isinstance(value, int | np.integer):
         return f"{value:,}"
     if not isinstance(value, float | np.floating):
-        return "" if value is None else str(value)
+        return "" if value is None or value is pd.NA else str(value)
     if np.isnan(value):
         return ""
-    return f"{value:.1e}" if 0 < abs(value) < 5e-4 else f"{value:,.3f}"
+    return f"{value:.1e}" if 0 < abs(float(value)) < 5e-4 else f"{value:,.3f}"
 
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:
@@ -86,7 +86,11 @@ class Result:
         return table.assign(status="not converged") if self.alert else table
 
     def __repr__(self) -> str:
-        page = self.printout()
+        return self.text()
+
+    def text(self, **options: Any) -> str:
+        """The printout as plain text. The options are those of `printout`."""
+        page = self.printout(**options)
         width = max(map(len, page.facts), default=0) + 2
         facts = [
             textwrap.fill(f"{name:<{width}}{text}", 100, subsequent_indent=" " * width)

@@ -70,13 +70,18 @@ def ratings_group(ratings: Ratings) -> "xr.Dataset":
         group[f"{role}_code"] = ("rating", labels.codes)
         group[f"{role}_label"] = (f"{role}_number", labels.names)
     describe(
-        group, best=ratings.best, scale=ratings.scale, n_blank=ratings.n_blank, source=ratings.source
+        group,
+        best=ratings.best,
+        scale=ratings.scale,
+        n_blank=ratings.n_blank,
+        source=ratings.source,
     )
     return group
 
 
-def ratings_from(node: "xr.DataTree") -> Ratings:
-    """The ratings that `ratings_group` stored."""
+def ratings_from(tree: "xr.DataTree") -> Ratings:
+    """The ratings that `ratings_group` stored under the name "ratings"."""
+    node: Any = tree["ratings"]
     labels: dict[str, Any] = {
         role: Labels(node[f"{role}_code"].values, np.array(node[f"{role}_label"].values, object))
         for role in ("item", "rater", "panel", "stage")

@@ -78,7 +78,9 @@ def read_labels(cells: np.ndarray) -> Labels:
     """A column as text, with '' for a blank."""
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     names = np.fromiter(map(as_text, distinct.tolist()), object, len(distinct))
-    if distinct.dtype == object and not np.array_equal(names, np.where(pd.isna(distinct), "", distinct)):
+    if distinct.dtype == object and not np.array_equal(
+        names, np.where(pd.isna(distinct), "", distinct)
+    ):
         merged, names = pd.factorize(names)
         codes = merged[codes]
     return Labels(codes, names)
@@ -96,7 +98,9 @@ def column_position(name: Any, header: Sequence[Any]) -> int:
         if len(found) == 1:
             return found[0]
         if found:
-            raise RatingsError(f"There are {len(found)} columns called '{name}'. Rename all but one.")
+            raise RatingsError(
+                f"There are {len(found)} columns called '{name}'. Rename all but one."
+            )
     names = [text for text in map(as_text, header) if text]
     known = f"The columns are {quoted(names, most=60)}." if names else "There are no other columns."
     raise RatingsError(f"There is no column '{name}'. {known}")

@@ -68,7 +68,9 @@ def _fetch(source: Source) -> Path:
     if folder := os.environ.get("BAYESIRR_DATA"):
         path = Path(folder).expanduser() / source.file
         if not path.is_file():
-            raise RatingsError(f"BAYESIRR_DATA ('{folder}') has no {source.file}. Get it from {url}.")
+            raise RatingsError(
+                f"BAYESIRR_DATA ('{folder}') has no {source.file}. Get it from {url}."
+            )
         if hashlib.sha256(path.read_bytes()).hexdigest() != source.sha256:
             raise RatingsError(f"'{path}' fails its checksum. Get it again from {url}.")
         return path

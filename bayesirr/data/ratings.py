@@ -144,7 +144,9 @@ class Ratings(Result):
         facts = {"Data": self.headline()}
         scores = f"{self.score.min():g} to {self.score.max():g}"
         if self.scale is not None:
-            ends = [f"{x:g}" if isinstance(x, float) else x for x in (self.scale[0], self.scale[-1])]
+            ends = [
+                f"{x:g}" if isinstance(x, float) else x for x in (self.scale[0], self.scale[-1])
+            ]
             scores += f", on a scale of {len(self.scale)} points from {ends[0]} to {ends[1]}"
         facts["Scores"] = scores + (f"; {self.best} is best" if self.best else "")
         if self.stage is not None:

@@ -65,12 +65,16 @@ def read_ratings(
     if decimal is not None:
         checks.choice("decimal", decimal, (".", ","))
     if rater_columns is not None and (score is not None or rater is not None):
-        raise RatingsError("Give `rater_columns` for a wide table, or `score` and `rater`, not both.")
+        raise RatingsError(
+            "Give `rater_columns` for a wide table, or `score` and `rater`, not both."
+        )
     points = read_scale(scale)
     named = {"item": item, "rater": rater, "panel": panel, "stage": stage}
     roles = {role: name for role, name in named.items() if name is not None}
     score_columns = (
-        [score or "score"] if rater_columns is None else checks.several("rater_columns", rater_columns)
+        [score or "score"]
+        if rater_columns is None
+        else checks.several("rater_columns", rater_columns)
     )
     wanted = [*roles.values(), *score_columns]
     table = open_sheet(source, wanted, sheet)
@@ -170,8 +174,7 @@ def _repeats(labels: dict[str, Labels], rows: np.ndarray) -> list[str]:
 
 
 def _split_items(labels: dict[str, Labels]) -> list[str]:
-    split = labels["panel"].per(labels["item"])[1] if "panel" in labels else []
-    if not len(split):
+    if "panel" not in labels or not len(split := labels["panel"].per(labels["item"])[1]):
         return []
     return [
         f"An item belongs to one panel, but {quoted(split)} appear in several. If panels number "

@@ -99,7 +99,7 @@ def read_scores(
 
 
 def places(column: Labels, bad: np.ndarray, rows: np.ndarray) -> str:
-    """"'COI' in rows 4 and 19, 'tbd' in row 52", for the names marked `bad`."""
+    """ "'COI' in rows 4 and 19, 'tbd' in row 52", for the names marked `bad`."""
     codes = np.flatnonzero(bad)
     found = [
         f"'{as_text(column.names[code])[:40]}' in {in_rows(rows[column.codes == code])}"

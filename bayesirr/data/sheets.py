@@ -83,7 +83,9 @@ def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Shee
     headers = {name: _best_header(grid[:MOST_TITLE_ROWS], wanted) for name, grid in grids.items()}
     complete = [name for name in grids if headers[name][0] == len(set(map(folded, wanted)))]
     if len(complete) > 1:
-        raise RatingsError(f"Sheets {quoted(complete)} all have these columns. Name one in `sheet`.")
+        raise RatingsError(
+            f"Sheets {quoted(complete)} all have these columns. Name one in `sheet`."
+        )
     name = max(headers, key=lambda name: headers[name][:2])
     grid, at = grids[name], headers[name][2]
     if not grid:

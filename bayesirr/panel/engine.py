@@ -14,7 +14,7 @@ from bayesirr.stan.sampling import Draws, Effort, Run, sample
 
 
 def usual_effort(layout: Layout) -> Effort:
-    """The first attempt. The weights of the later stages mix more slowly, so they get more draws."""
+    """The first attempt. Later stages mix more slowly, so they get more draws."""
     n_draws = 3200 if layout.discussed.any() else 2000
     return Effort(n_draws, n_warmup=200, adapt_delta=0.85, options={"sig_figs": 6, "inits": 0.5})
 
@@ -92,7 +92,10 @@ def _weights(prefix: str, pulls: Draws, rest: str, each: np.ndarray, counts: np.
     """Expected Dirichlet weights, averaged over the design's numbers of readers."""
     sizes, often = np.unique(counts, return_counts=True)
     totals = np.add.reduce(list(pulls.values()))[..., None] + each[..., None] * sizes
-    result = {f"{prefix}_{name}": pull * ((1 / totals) @ often) / len(counts) for name, pull in pulls.items()}
+    result = {
+        f"{prefix}_{name}": pull * ((1 / totals) @ often) / len(counts)
+        for name, pull in pulls.items()
+    }
     if sizes.max() > 0:
         result[f"{prefix}_{rest}"] = each * ((sizes / totals) @ often) / len(counts)
     return result if len(result) > 1 else {}
@@ -125,7 +128,9 @@ def sample_panel(
     )
     shape = run.draws["merit"].shape[:2]
     draws = named(run.draws) | {"shared": run.draws["shared"], "merit": run.draws["merit"]}
-    draws["thresholds"] = run.draws["thresholds"].reshape(*shape, -1, layout.n_panels).swapaxes(2, 3)
+    draws["thresholds"] = (
+        run.draws["thresholds"].reshape(*shape, -1, layout.n_panels).swapaxes(2, 3)
+    )
     effects = np.zeros((*shape, len(layout.rater_names)))
     effects[..., layout.rater_load > 1] = run.draws.get("rater_effect", 0)
     _draw_lone_raters(effects, draws, layout, np.random.default_rng(child_seed(seed, 0)))
@@ -134,11 +139,15 @@ def sample_panel(
     return replace(run, draws=draws | bulky)
 
 
-def _draw_lone_raters(effects: np.ndarray, draws: Draws, layout: Layout, rng: np.random.Generator) -> None:
+def _draw_lone_raters(
+    effects: np.ndarray, draws: Draws, layout: Layout, rng: np.random.Generator
+) -> None:
     """Fill in the raters that Stan integrated out, from their one pre-score."""
     rows = np.flatnonzero(layout.rater_load[layout.rater[layout.rows(PRE)]] == 1)
     for chain, into in enumerate(effects):
-        sd_rater, sd_residual = (draws[name][chain, :, None] for name in ("sd_rater", "sd_residual"))
+        sd_rater, sd_residual = (
+            draws[name][chain, :, None] for name in ("sd_rater", "sd_residual")
+        )
         total, merit = np.hypot(sd_rater, sd_residual), draws["merit"][chain][:, layout.item[rows]]
         latent = latent_pre_scores(layout, rows, merit, total, draws["thresholds"][chain], rng)
         centre = (latent - merit) * (sd_rater / total) ** 2

@@ -50,7 +50,13 @@ def fit_panel(
     layout = Layout(require_ratings(ratings))
     checks.choice("method", method, ("auto", "joint", "two_step"))
     fit = quiet_fit(
-        layout, PanelPrior.of(prior), n_draws, checks.seed(seed), method=method, executor=executor, progress=progress
+        layout,
+        PanelPrior.of(prior),
+        n_draws,
+        checks.seed(seed),
+        method=method,
+        executor=executor,
+        progress=progress,
     )
     fit._warn()
     return fit

@@ -36,11 +36,22 @@ class FundingRule:
         if self.lottery and self.budget is not None:
             raise RatingsError("The lottery fills a number of places. Give `n_awards` or `share`.")
 
+    def check(self, layout: Layout) -> None:
+        """Refuse a rule that does not suit the round, before minutes are spent on a fit."""
+        self.amounts(layout)
+        self.item_costs(layout)
+
     def amounts(self, layout: Layout) -> dict[str, Any]:
         """Each pool's number of awards, or its budget."""
         counts = np.bincount(layout.item_panel).tolist()
-        sizes = {"all": layout.n_items} if self.pooled else dict(zip(layout.panel_names, counts, strict=True))
-        name = next(name for name in ("n_awards", "share", "budget") if getattr(self, name) is not None)
+        sizes = (
+            {"all": layout.n_items}
+            if self.pooled
+            else dict(zip(layout.panel_names, counts, strict=True))
+        )
+        name = next(
+            name for name in ("n_awards", "share", "budget") if getattr(self, name) is not None
+        )
         given = getattr(self, name)
         if not isinstance(given, Mapping | pd.Series):
             values = dict.fromkeys(sizes, given)
@@ -56,8 +67,10 @@ class FundingRule:
         awards = {pool: checks.whole(name, values[pool], least=0) for pool in sizes}
         if all(awards[pool] > size for pool, size in sizes.items()):
             raise RatingsError(
-                f"`n_awards` is more than the items in {'the round' if len(sizes) == 1 else 'any panel'} "
-                f"(at most {max(sizes.values()):,}). It counts awards in each panel, unless `pooled`."
+                "`n_awards` is more than the items in "
+                f"{'the round' if len(sizes) == 1 else 'any panel'} "
+                f"(at most {max(sizes.values()):,}). It counts awards in each "
+                "panel, unless `pooled`."
             )
         return {pool: min(awards[pool], size) for pool, size in sizes.items()}
 
@@ -77,13 +90,25 @@ class FundingRule:
     def __str__(self) -> str:
         where = "over all panels together" if self.pooled else "in each panel"
         if self.budget is not None:
-            amount = "the given budget" if isinstance(self.budget, Mapping | pd.Series) else f"a budget of {self.budget:,.10g}"
+            amount = (
+                "the given budget"
+                if isinstance(self.budget, Mapping | pd.Series)
+                else f"a budget of {self.budget:,.10g}"
+            )
             return f"{amount} {where}, spent to maximise the expected number of truly top items"
         if isinstance(self.n_awards, int):
             amount = counted(self.n_awards, "award")
         else:
-            amount = f"the top {self.share * 100:g}%" if isinstance(self.share, float) else "the given number of awards"
-        how = "with a lottery among those on the funding line" if self.lottery else "to those most likely to be truly top"
+            amount = (
+                f"the top {self.share * 100:g}%"
+                if isinstance(self.share, float)
+                else "the given number of awards"
+            )
+        how = (
+            "with a lottery among those on the funding line"
+            if self.lottery
+            else "to those most likely to be truly top"
+        )
         return f"{amount} {where}, {how}"
 
 
@@ -146,6 +171,7 @@ class Funding(Result):
 
     table: pd.DataFrame
     rule: FundingRule
+    level: float
     seed: int
     _alert: str
 
@@ -169,7 +195,9 @@ class Funding(Result):
         outcome = f"{counts.get('fund', 0):,} funded, {counts.get('reject', 0):,} rejected"
         if drawn := counts.get("lottery", 0):
             winners = found["n_funded"] - counts.get("fund", 0)
-            outcome += f", and {drawn:,} in the lottery, of which {winners:,} won (seed {self.seed})"
+            outcome += (
+                f", and {drawn:,} in the lottery, of which {winners:,} won (seed {self.seed})"
+            )
         facts = {"Rule": str(self.rule), "Outcome": outcome}
         if "cost" in table:
             facts["Spent"] = f"{table['cost'][table['funded']].sum():,.10g}"

@@ -59,7 +59,9 @@ class Placement:
         """Place every shared parameter that the design informs, and fix the others."""
         pre = layout.rows(PRE)
         counts = np.bincount(layout.category[pre], minlength=len(layout.points)) + 0.5
-        draft = cls(counts / counts.sum(), 0, 0, 0, 0, np.empty(0), np.empty(0), layout.n_panels > 1)
+        draft = cls(
+            counts / counts.sum(), 0, 0, 0, 0, np.empty(0), np.empty(0), layout.n_panels > 1
+        )
         score, item = draft.normal_scores[layout.category[pre]], layout.item[pre]
         size = np.maximum(np.bincount(item), 1)
         spare = len(score) - len(np.unique(item))
@@ -97,14 +99,20 @@ class Placement:
             "rater_mean": (0.0, 0.7 / np.sqrt(n_later)),
         }
         centre = np.r_[[places[name][0] for name in NAMES], np.log(counts[:-1] / above)]
-        spread = np.r_[[places[name][1] for name in NAMES], np.sqrt(1.5 / counts[:-1] + 1.5 / above)]
+        spread = np.r_[
+            [places[name][1] for name in NAMES], np.sqrt(1.5 / counts[:-1] + 1.5 / above)
+        ]
         basis = np.diag(spread)
         # A stage's Dirichlet parameters rise and fall together, so one coordinate moves them all.
         basis[7:9, 9], basis[10, 11] = spread[9], spread[11]
         used = used_parameters(layout)
         free = np.r_[[name in used for name in NAMES], np.ones(len(above), bool)]
         return replace(
-            draft, ratio_width=ratio_width, ratio_size=ratio_size, centre=centre, basis=basis[:, free]
+            draft,
+            ratio_width=ratio_width,
+            ratio_size=ratio_size,
+            centre=centre,
+            basis=basis[:, free],
         )
 
     def fixed_at(self, shared: np.ndarray) -> "Placement":
@@ -112,7 +120,7 @@ class Placement:
         return replace(self, centre=shared, basis=self.basis[:, :0])
 
     def rater_evidence(self, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
-        """Each repeated rater's average gap from what the other readers predict, and its precision."""
+        """Each repeated rater's mean gap from what other readers predict, and its precision."""
         pre = layout.rows(PRE)
         item, rater = layout.item[pre], layout.rater[pre]
         score = self.normal_scores[layout.category[pre]]
@@ -139,7 +147,9 @@ class Placement:
             "rater_guess": guess,
             "rater_precision": precision,
             "rounding": max(0.0, 1 - self.shares @ self.normal_scores**2),
-            "lone_share": np.mean(layout.rater_load[layout.rater[pre]] == 1) if layout.has(PRE) else 0,
+            "lone_share": np.mean(layout.rater_load[layout.rater[pre]] == 1)
+            if layout.has(PRE)
+            else 0,
             **self._panels(layout),
             **self._merits(layout),
         }
@@ -147,11 +157,18 @@ class Placement:
     def _panels(self, layout: Layout) -> dict[str, Any]:
         pre, n = layout.rows(PRE), layout.n_panels
         panel, score = layout.item_panel[layout.item[pre]], self.normal_scores[layout.category[pre]]
-        n_pre, n_items = np.maximum(np.bincount(panel, minlength=n), 1), np.bincount(layout.item_panel)
+        n_pre, n_items = (
+            np.maximum(np.bincount(panel, minlength=n), 1),
+            np.bincount(layout.item_panel),
+        )
         mean = np.bincount(panel, score, n) / n_pre
         variance = (np.bincount(panel, (score - mean[panel]) ** 2, n) + 2) / (n_pre + 1)
         counts = np.zeros((len(self.shares), n))
-        np.add.at(counts, (layout.category, layout.item_panel[layout.item]), np.where(layout.stage, 0.5, 1))
+        np.add.at(
+            counts,
+            (layout.category, layout.item_panel[layout.item]),
+            np.where(layout.stage, 0.5, 1),
+        )
         values = {
             "shift_guess": -mean,
             "shift_precision": 1 / (self.var_item / n_items + self.var_noise / n_pre),
@@ -159,7 +176,9 @@ class Placement:
             "stretch_precision": 0.8 * n_pre * min(1, (len(self.shares) - 2) / 4),
             "gap_precision": 0.7 * counts[1:-1].ravel(),
         }
-        return {"n_varying": n * self.varying} | {k: v if self.varying else [] for k, v in values.items()}
+        return {"n_varying": n * self.varying} | {
+            k: v if self.varying else [] for k, v in values.items()
+        }
 
     def _merits(self, layout: Layout) -> dict[str, Any]:
         """Each merit's guess: a weighted mean of its scores' latent centres, less rater effects."""
@@ -176,7 +195,10 @@ class Placement:
             *((cut * n_panels + layout.item_panel[item], weight / 2) for cut in near),
             (np.full_like(item, n_thresholds), weight * beyond),
             (np.full_like(item, n_thresholds + 1), weight * ~pre),
-            (n_thresholds + 1 + np.cumsum(repeated)[layout.rater], -weight * (pre & repeated[layout.rater])),
+            (
+                n_thresholds + 1 + np.cumsum(repeated)[layout.rater],
+                -weight * (pre & repeated[layout.rater]),
+            ),
         ]
         columns, values = (np.concatenate(part) for part in zip(*entries, strict=True))
         matrix = scipy.sparse.csr_array((values, (np.tile(item, len(entries)), columns)))

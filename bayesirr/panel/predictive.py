@@ -43,7 +43,9 @@ def check_scores(layout: Layout, run: Run, level: float, seed: int) -> pd.DataFr
             "stage": np.repeat(STAGES, n_points),
             "score": list(layout.ratings.scale[:: layout.direction]) * 3,
             "observed": np.bincount(first_bin + layout.category, minlength=3 * n_points),
-            **dict(zip(INTERVAL, np.quantile(counts, at, axis=0, method="inverted_cdf"), strict=True)),
+            **dict(
+                zip(INTERVAL, np.quantile(counts, at, axis=0, method="inverted_cdf"), strict=True)
+            ),
         }
     )
     rows = np.arange(3 * n_points).reshape(3, -1)[np.unique(layout.stage), :: layout.direction]
@@ -66,9 +68,14 @@ class PredictiveCheck(Result):
         inside = self.table["observed"].between(self.table["lower"], self.table["upper"])
         return Printout(
             "Predictive check of the panel model",
-            {"Method": f"{N_REPLICATES} rounds simulated from the fit, with real Dirichlet weights"},
+            {
+                "Method": (
+                    f"{N_REPLICATES} rounds simulated from the fit, with real Dirichlet weights"
+                )
+            },
             {} if inside.all() else {"Counts outside their interval": self.table[~inside]},
-            f"{inside.sum()} of {len(inside)} counts lie inside the model's {self.level * 100:g}% interval.",
+            f"{inside.sum()} of {len(inside)} counts lie inside the model's "
+            f"{self.level * 100:g}% interval.",
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -71,7 +71,10 @@ class PanelFit(Result):
 
     def summary(self, *, n_raters: float | None = None, level: float = 0.95) -> pd.DataFrame:
         """Latent-scale IRR = 1 / (1 + sd_rater² + sd_residual²), the SDs and the weights."""
-        draws, at = self.draws(n_raters=n_raters).select_dtypes("number"), checks.probabilities(level)
+        draws, at = (
+            self.draws(n_raters=n_raters).select_dtypes("number"),
+            checks.probabilities(level),
+        )
         return self._marked(interval_table({name: np.quantile(draws[name], at) for name in draws}))
 
     def _ranking(self, pooled: bool) -> Ranking:
@@ -100,7 +103,9 @@ class PanelFit(Result):
                 "expected_rank": ranking.draws.mean(axis=0),
                 "rank_lower": lowest,
                 "rank_upper": highest,
-                "adjusted_score": expected_scores(layout, layout.item_panel, merit[some], noise, thresholds),
+                "adjusted_score": expected_scores(
+                    layout, layout.item_panel, merit[some], noise, thresholds
+                ),
                 "raw_mean": ranking.raw_mean,
                 "raw_rank": ranking.raw_rank,
             },
@@ -152,7 +157,7 @@ class PanelFit(Result):
         awards = award(self.layout, self._ranking(pooled), rule, seed)
         table = self.merits(pooled=pooled, level=level).join(awards)
         table.attrs = comparison(table) | {"seed": seed}
-        return Funding(table, rule, seed, self.alert)
+        return Funding(table, rule, level, seed, self.alert)
 
     def fund(self, **rule: Any) -> pd.DataFrame:
         """The table of `decide`, which takes the same options. `attrs` holds the comparison."""
@@ -161,7 +166,9 @@ class PanelFit(Result):
     def predictive_check(self, *, level: float = 0.95, seed: int | None = None) -> PredictiveCheck:
         """The histogram of scores beside those of rounds simulated from the fit."""
         seed = self.seed if seed is None else checks.seed(seed)
-        return PredictiveCheck(self._marked(check_scores(self.layout, self.run, level, seed)), level, self.alert)
+        return PredictiveCheck(
+            self._marked(check_scores(self.layout, self.run, level, seed)), level, self.alert
+        )
 
     @cached_property
     def idata(self) -> "xr.DataTree":
@@ -187,26 +194,54 @@ class PanelFit(Result):
     def from_tree(cls, tree: "xr.DataTree") -> "PanelFit":
         """The fit that `save` stored."""
         settings = archive.settings_of(tree)
-        layout, prior = Layout(archive.ratings_from(tree["ratings"])), PanelPrior.from_record(settings["prior"])
+        layout, prior = (
+            Layout(archive.ratings_from(tree)),
+            PanelPrior.from_record(settings["prior"]),
+        )
         return cls(layout, prior, settings["method"], settings["seed"], run_from(tree))
 
-    def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
+    def printout(
+        self, *, n_raters: float | None = None, pooled: bool = False, level: float = 0.95
+    ) -> Printout:
         layout, summary = self.layout, self.summary(n_raters=n_raters, level=level)
-        stages = [f"{n:,} {name}" for name, n in zip(STAGES, np.bincount(layout.stage), strict=False) if n]
+        stages = [
+            f"{n:,} {name}" for name, n in zip(STAGES, np.bincount(layout.stage), strict=False) if n
+        ]
         readers = self.raters(level=level)
         single, bias = (summary.loc[name, INTERVAL] for name in ("irr_1", "sd_rater"))
+        merits = self.merits(pooled=pooled, level=level)
+        leading = (
+            merits
+            if pooled
+            else merits.groupby("panel", sort=False).head(max(2, 8 // layout.n_panels))
+        )
+        best = leading.head(8)[
+            [
+                "panel",
+                "raw_mean",
+                "adjusted_score",
+                "raw_rank",
+                "expected_rank",
+                "rank_lower",
+                "rank_upper",
+            ]
+        ]
         steps = "one joint fit" if self.method == "joint" else "two steps, panel by panel"
         return Printout(
             "Panel model: merit adjusted for harsh and lenient readers (Johnson 2008)",
             {
                 "Data": self.ratings.headline(),
-                "Stages": f"{listed(stages)}; {len(layout.points)} scale points, {self.ratings.best} is best",
+                "Stages": (
+                    f"{listed(stages)}; {len(layout.points)} scale points, "
+                    f"{self.ratings.best} is best"
+                ),
                 "Method": f"Stan, {steps}, seed {self.seed}: {self.diagnostics}",
                 "Priors": self.prior.in_print(used_parameters(layout)),
             },
             {
                 f"Posterior median on the latent scale, with {level * 100:g}% credible interval; "
-                f"k = {raters_or(n_raters, self.k):.3g}": summary
+                f"k = {raters_or(n_raters, self.k):.3g}": summary,
+                f"The best items {'over all panels' if pooled else 'within panels'}": best,
             },
             f"One pre-score has {band(single)} reliability, {in_words(single)}. Readers differ in "
             f"severity by {in_words(bias)} SDs of merit. Among {len(readers):,} readers, the "
@@ -215,9 +250,11 @@ class PanelFit(Result):
             self.ratings.design.cautions(),
         )
 
-    def tables(self, *, n_raters: float | None = None, level: float = 0.95) -> dict[str, pd.DataFrame]:
+    def tables(
+        self, *, n_raters: float | None = None, pooled: bool = False, level: float = 0.95
+    ) -> dict[str, pd.DataFrame]:
         return {
+            "merits": self.merits(pooled=pooled, level=level),
             "panel": self.summary(n_raters=n_raters, level=level),
-            "merits": self.merits(level=level),
             "raters": self.raters(level=level),
         }

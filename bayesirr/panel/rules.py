@@ -28,7 +28,9 @@ def by_count(ranks: np.ndarray, raw_rank: np.ndarray, n_awards: int) -> Awards:
     return Awards(top, funded, np.zeros_like(funded), raw_rank <= n_awards)
 
 
-def by_lottery(ranks: np.ndarray, raw_rank: np.ndarray, n_awards: int, rng: np.random.Generator) -> Awards:
+def by_lottery(
+    ranks: np.ndarray, raw_rank: np.ndarray, n_awards: int, rng: np.random.Generator
+) -> Awards:
     """Fund, draw lots or reject, as at the SNSF (Heyard et al. 2022).
 
     The line is the expected rank in last funded place. A central 50% rank interval wholly better
@@ -47,7 +49,9 @@ def by_lottery(ranks: np.ndarray, raw_rank: np.ndarray, n_awards: int, rng: np.r
     in_lottery = ~funded & ((better <= line) | (place <= n_awards))
     left = n_awards - funded.sum()
     funded[rng.permutation(np.flatnonzero(in_lottery))[:left]] = True
-    return Awards(plain.probability_top, funded, in_lottery & (in_lottery.sum() > left), plain.by_raw_mean)
+    return Awards(
+        plain.probability_top, funded, in_lottery & (in_lottery.sum() > left), plain.by_raw_mean
+    )
 
 
 def by_budget(ranks: np.ndarray, raw_rank: np.ndarray, costs: np.ndarray, budget: float) -> Awards:

@@ -85,7 +85,9 @@ def simulate_panel(
     n_panels, n_items = checks.whole("n_panels", n_panels), checks.whole("n_items", n_items)
     n_raters, seed = checks.whole("n_raters", n_raters), checks.seed(seed)
     checks.whole("n_panels × n_items × n_raters", n_panels * n_items * n_raters, most=MOST_SEATS)
-    limits = [checks.whole("n_readers", n, most=n_raters) for n in checks.several("n_readers", n_readers)]
+    limits = [
+        checks.whole("n_readers", n, most=n_raters) for n in checks.several("n_readers", n_readers)
+    ]
     n_points = checks.whole("n_points", n_points, least=2, most=MOST_POINTS)
     checks.share("share_discussed", share_discussed, zero=True, one=True)
     checks.share("share_absent", share_absent, zero=True)
@@ -106,17 +108,24 @@ def simulate_panel(
     pre = categories(latent[reads], thresholds, panel[item])
     standing = np.bincount(item, pre) / reads.sum(axis=1) + 1e-6 * rng.random(len(panel))
     place = np.argsort(np.argsort(-standing.reshape(n_panels, n_items))).ravel()
-    present = (place < round(share_discussed * n_items))[:, None] & (rng.random(seats.shape) >= share_absent)
+    present = (place < round(share_discussed * n_items))[:, None] & (
+        rng.random(seats.shape) >= share_absent
+    )
     masks = {PRE: reads, POST: reads & present, NONREADER: ~reads & present}
     item = np.concatenate([np.nonzero(mask)[0] for mask in masks.values()])
     stage = np.repeat(list(masks), [mask.sum() for mask in masks.values()])
     everything = np.arange(len(item))
-    names = {kind: numbered(kind, n) for kind, n in (("P", len(panel)), ("R", len(bias)), ("S", n_panels))}
+    names = {
+        kind: numbered(kind, n)
+        for kind, n in (("P", len(panel)), ("R", len(bias)), ("S", n_panels))
+    }
     layout = Layout(
         Ratings(
             np.ones(len(item)),
             Labels(item, names["P"]),
-            Labels(np.concatenate([seats[mask] for mask in masks.values()]), names["R"]).take(everything),
+            Labels(np.concatenate([seats[mask] for mask in masks.values()]), names["R"]).take(
+                everything
+            ),
             Labels(panel[item], names["S"]),
             Labels(stage, np.array(STAGES, object)).take(everything),
             best=best,
@@ -141,7 +150,8 @@ def simulate_panel(
 def _true_values(chosen: dict[str, float]) -> dict[str, float]:
     if unknown := [name for name in chosen if name not in TRUE_VALUES]:
         raise RatingsError(
-            f"The model has no parameter {quoted(unknown)}. It has {quoted(list(TRUE_VALUES), most=20)}."
+            f"The model has no parameter {quoted(unknown)}. It has "
+            f"{quoted(list(TRUE_VALUES), most=20)}."
         )
     for name, value in chosen.items():
         if name.startswith("sd_"):
@@ -151,7 +161,9 @@ def _true_values(chosen: dict[str, float]) -> dict[str, float]:
     return TRUE_VALUES | chosen
 
 
-def _thresholds(n_panels: int, n_points: int, true: dict[str, float], rng: np.random.Generator) -> np.ndarray:
+def _thresholds(
+    n_panels: int, n_points: int, true: dict[str, float], rng: np.random.Generator
+) -> np.ndarray:
     """Even steps over ±2.5 SDs of a pre-score, moved and stretched for each panel."""
     log_gaps = rng.normal(0, true["sd_stretch"], (n_panels, 1))
     log_gaps = log_gaps + rng.normal(0, true["sd_gap"], (n_panels, n_points - 2))

@@ -56,12 +56,18 @@ class _PanelJob:
 
     def run(self) -> Run:
         run = sample_panel(Layout(self.ratings), self.prior, self.effort, self.seed, self.placement)
-        return Run(_thinned({name: run.draws[name] for name in _LOCAL}, self.effort.each), {}, run.diagnostics)
+        return Run(
+            _thinned({name: run.draws[name] for name in _LOCAL}, self.effort.each),
+            {},
+            run.diagnostics,
+        )
 
 
 def _thinned(draws: Draws, each: int) -> Draws:
     """Evenly spaced draws, so that runs which needed more still line up."""
-    return {name: x[:, np.linspace(0, x.shape[1] - 1, each).astype(int)] for name, x in draws.items()}
+    return {
+        name: x[:, np.linspace(0, x.shape[1] - 1, each).astype(int)] for name, x in draws.items()
+    }
 
 
 def sample_two_step(
@@ -78,7 +84,9 @@ def sample_two_step(
     sampled = Layout(ratings.subset(np.isin(panel, first_step_panels(layout, seed))))
     sampled.check()
     usual = usual_effort(sampled)
-    effort = replace(usual, n_draws=SECOND_STEP_DRAWS, n_warmup=150, parallel=False).with_draws(n_draws)
+    effort = replace(usual, n_draws=SECOND_STEP_DRAWS, n_warmup=150, parallel=False).with_draws(
+        n_draws
+    )
     placement = Placement.of(sampled)
     longer = replace(usual, n_draws=max(usual.n_draws, effort.n_draws), progress=progress)
     first = sample_panel(sampled, prior, longer, child_seed(seed, 1), placement)
@@ -102,7 +110,11 @@ def sample_two_step(
         float(first.draws["sd_rater"].mean()),
     )
     checks = Diagnostics.worst([first.diagnostics, *(run.diagnostics for run in runs)])
-    return Run(draws, _thinned(first.statistics, effort.each), replace(checks, n_draws=first.diagnostics.n_draws))
+    return Run(
+        draws,
+        _thinned(first.statistics, effort.each),
+        replace(checks, n_draws=first.diagnostics.n_draws),
+    )
 
 
 def _joined_severity(by_seat: np.ndarray, rater: np.ndarray, sd_rater: float) -> np.ndarray:

@@ -59,12 +59,21 @@ def cross_validate(
     if np.sum(layout.ratings.items.within > 0) < 2:
         raise RatingsError("Cross-validation needs two or more items whose readers differ.")
     jobs = [
-        _Fold(layout, dealt[fold::N_SPLITS], chosen, n_draws, checks.child_seed(seed, fold), n_folds == 1)
+        _Fold(
+            layout,
+            dealt[fold::N_SPLITS],
+            chosen,
+            n_draws,
+            checks.child_seed(seed, fold),
+            n_folds == 1,
+        )
         for fold in range(n_folds)
     ]
     folds = run_jobs(_Fold.run, jobs, label="Folds", progress=progress, executor=executor)
     predictions = pd.concat([table for table, _ in folds], ignore_index=True)
-    result = CrossValidation(predictions, n_folds, seed, Diagnostics.worst([found for _, found in folds]))
+    result = CrossValidation(
+        predictions, n_folds, seed, Diagnostics.worst([found for _, found in folds])
+    )
     result._warn()
     return result
 
@@ -91,13 +100,17 @@ class _Fold:
         shrunk = parts["mean"] + weight * (items.mean - parts["mean"])
 
         # A reader not seen in training has an unknown bias, which adds to the noise.
-        reader = pd.Index(train.rater_names).get_indexer(layout.rater_names[layout.rater[self.held]])
+        reader = pd.Index(train.rater_names).get_indexer(
+            layout.rater_names[layout.rater[self.held]]
+        )
         known, draws = reader >= 0, fit.run.flat
         centre = draws("merit")[:, item] - known * draws("severity")[:, reader]
         sd = np.hypot(draws("sd_residual")[:, None], ~known * draws("sd_rater")[:, None])
         full = expected_scores(train, train.item_panel[item], centre, sd, draws("thresholds"))
         table = layout.ratings.subset(self.held).table[["item", "rater", "score"]]
-        return table.assign(raw_mean=items.mean[item], shrinkage=shrunk[item], full_model=full), fit.diagnostics
+        return table.assign(
+            raw_mean=items.mean[item], shrinkage=shrunk[item], full_model=full
+        ), fit.diagnostics
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -115,14 +128,18 @@ class CrossValidation(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Mean squared error, its reduction against the raw mean, and that figure's standard error."""
+        """Mean squared error, its reduction against the raw mean, and the error of that."""
         errors = self.predictions[list(PREDICTORS)].sub(self.predictions["score"], axis=0) ** 2
         mse = errors.mean()
         ratio = mse / mse["raw_mean"]
         # The delta method for a ratio, with the scores of one item as a cluster.
-        influence = (errors - np.outer(errors["raw_mean"], ratio)).groupby(self.predictions["item"]).sum()
+        influence = (
+            (errors - np.outer(errors["raw_mean"], ratio)).groupby(self.predictions["item"]).sum()
+        )
         error = np.sqrt((influence**2).sum()) / errors["raw_mean"].sum()
-        table = pd.DataFrame({"mean_squared_error": mse, "reduction": 1 - ratio, "standard_error": error})
+        table = pd.DataFrame(
+            {"mean_squared_error": mse, "reduction": 1 - ratio, "standard_error": error}
+        )
         return self._marked(table.rename_axis("predictor"))
 
     def printout(self) -> Printout:
@@ -133,7 +150,9 @@ class CrossValidation(Result):
         return Printout(
             "Cross-validation of pre-scores",
             {
-                "Held out": f"{counted(len(self.predictions), 'score')} in {counted(self.n_folds, 'fold')}",
+                "Held out": (
+                    f"{counted(len(self.predictions), 'score')} in {counted(self.n_folds, 'fold')}"
+                ),
                 "Method": f"Stan, seed {self.seed}: {self.diagnostics}",
             },
             {"Error of prediction": table},

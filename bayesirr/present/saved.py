@@ -6,7 +6,11 @@ from bayesirr.panel.result import PanelFit
 from bayesirr.reliability.groups import GroupedFit
 from bayesirr.reliability.posterior import IrrFit
 
-_KINDS: dict[str, type[IrrFit | GroupedFit | PanelFit]] = {"irr": IrrFit, "groups": GroupedFit, "panel": PanelFit}
+_KINDS: dict[str, type[IrrFit | GroupedFit | PanelFit]] = {
+    "irr": IrrFit,
+    "groups": GroupedFit,
+    "panel": PanelFit,
+}
 
 
 def load(path: PathLike) -> IrrFit | GroupedFit | PanelFit:

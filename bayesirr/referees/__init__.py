@@ -1,6 +1,7 @@
 """Referee screening, and the blacklisting model of D'Andrea and O'Dwyer (2017)."""
 
 from bayesirr.referees.blacklist import (
+    assess_record,
     blacklist_thresholds,
     disagreements_needed,
     probability_selfish,
@@ -12,6 +13,7 @@ from bayesirr.referees.screening import screen, screen_counts
 __all__ = [
     "Population",
     "Rates",
+    "assess_record",
     "blacklist_thresholds",
     "compare_strategies",
     "disagreement_rates",

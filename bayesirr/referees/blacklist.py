@@ -1,7 +1,7 @@
 """The probability that a referee is selfish, and the record that puts one on the blacklist."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 import scipy
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError
+from bayesirr.common.errors import RatingsError, counted
 from bayesirr.common.result import Printout, Result
 from bayesirr.referees.editor import editors_rates
 from bayesirr.referees.rates import PAPERS_POPULATION, Population, log_odds_selfish
@@ -23,7 +23,9 @@ ASSUMPTION = (
 def counts(name: str, values: Any) -> np.ndarray:
     """Whole numbers from zero, as an array."""
     array = np.asarray(values)
-    if array.dtype.kind not in "iuf" or not np.all((array >= 0) & (array <= 1e15) & (array == np.floor(array))):
+    if array.dtype.kind not in "iuf" or not np.all(
+        (array >= 0) & (array <= 1e15) & (array == np.floor(array))
+    ):
         raise RatingsError(f"`{name}` must hold whole numbers, from 0 to the limit of 1e15.")
     return array.astype(np.int64)
 
@@ -56,7 +58,9 @@ def probability_selfish(
         raise RatingsError("`disagreements` and `n_reviews` have different lengths.") from None
     if (over := k > n).any():
         raise RatingsError(f"There cannot be {k[over][0]} disagreements in {n[over][0]} reviews.")
-    odds = log_odds_selfish(k, n, selfish_share, editors_rates(selfish_share, standard, rates, population, seed))
+    odds = log_odds_selfish(
+        k, n, selfish_share, editors_rates(selfish_share, standard, rates, population, seed)
+    )
     if np.isnan(odds).any():
         raise RatingsError("With these `rates`, no referee could have this record.")
     return scipy.special.expit(odds) if odds.ndim else float(scipy.special.expit(odds))
@@ -76,7 +80,10 @@ def disagreements_needed(
 
     Where none does, the answer is None for a number and NaN in an array.
     """
-    n, goal = counts("n_reviews", n_reviews), scipy.special.logit(checks.share("probability", probability))
+    n, goal = (
+        counts("n_reviews", n_reviews),
+        scipy.special.logit(checks.share("probability", probability)),
+    )
     known = editors_rates(selfish_share, standard, rates, population, seed)
 
     def reaches(k: np.ndarray) -> np.ndarray:
@@ -93,6 +100,63 @@ def disagreements_needed(
     return int(low) if low <= n else None
 
 
+def assess_record(
+    disagreements: int,
+    *,
+    n_reviews: int,
+    selfish_share: float,
+    probability: float = 0.9,
+    **options: Any,
+) -> "Record":
+    """One referee's `probability_selfish`, which takes the other options, and the threshold."""
+    k, n = (
+        checks.whole("disagreements", disagreements, least=0),
+        checks.whole("n_reviews", n_reviews, least=0),
+    )
+    chance = probability_selfish(k, n_reviews=n, selfish_share=selfish_share, **options)
+    needed = disagreements_needed(
+        n, selfish_share=selfish_share, probability=probability, **options
+    )
+    return Record(k, n, selfish_share, chance, needed, probability)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Record(Result):
+    """What the paper's model makes of one referee's record."""
+
+    disagreements: int
+    n_reviews: int
+    selfish_share: float
+    probability_selfish: float
+    disagreements_needed: int | None
+    probability: float
+
+    def printout(self) -> Printout:
+        needed = self.disagreements_needed
+        return Printout(
+            "One referee's record (D'Andrea and O'Dwyer 2017, corrected)",
+            {
+                "Record": (
+                    f"{counted(self.disagreements, 'disagreement')} in "
+                    f"{counted(self.n_reviews, 'review')}"
+                ),
+                "Assumed": f"{self.selfish_share * 100:g}% of referees are selfish",
+            },
+            reading=(
+                f"The probability that this referee is selfish is {self.probability_selfish:.5f}. "
+            )
+            + (
+                f"No record this short reaches {self.probability:g}."
+                if needed is None
+                else f"Reaching {self.probability:g} takes {counted(needed, 'disagreement')}."
+            ),
+            notes=[ASSUMPTION],
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"record": pd.DataFrame([asdict(self)])}
+
+
 def blacklist_thresholds(
     *,
     n_reviews: Iterable[int] = range(1, 71),
@@ -100,11 +164,13 @@ def blacklist_thresholds(
     probability: float = 0.9,
     **options: Any,
 ) -> "BlacklistThresholds":
-    """`disagreements_needed`, which takes the other options, over a grid: the appendix's Figure 1."""
+    """`disagreements_needed`, which takes the other options, over a grid (their Figure 1)."""
     n = counts("n_reviews", checks.several("n_reviews", n_reviews))
     parts = [
         pd.DataFrame({"selfish_share": share, "n_reviews": n}).assign(
-            disagreements_needed=disagreements_needed(n, selfish_share=share, probability=probability, **options)
+            disagreements_needed=disagreements_needed(
+                n, selfish_share=share, probability=probability, **options
+            )
         )
         for share in checks.several("selfish_share", selfish_share)
     ]
@@ -120,13 +186,22 @@ class BlacklistThresholds(Result):
     probability: float
 
     def printout(self) -> Printout:
-        wide = self.table.drop_duplicates().pivot(index="n_reviews", columns="selfish_share", values="disagreements_needed")
+        wide = self.table.drop_duplicates().pivot(
+            index="n_reviews", columns="selfish_share", values="disagreements_needed"
+        )
         if len(wide) > 8:
             wide = wide.iloc[np.unique(np.linspace(0, len(wide) - 1, 8).round().astype(int))]
-        wide = wide.astype(object).fillna("never").rename(columns=lambda share: f"{share:.0%} selfish")
+        wide = (
+            wide.astype(object).fillna("never").rename(columns=lambda share: f"{share:.0%} selfish")
+        )
         return Printout(
             "Blacklisting thresholds (D'Andrea and O'Dwyer 2017, corrected)",
-            {"Rule": f"blacklist a referee who is selfish with probability {self.probability:g} or more"},
+            {
+                "Rule": (
+                    "blacklist a referee who is selfish with probability "
+                    f"{self.probability:g} or more"
+                )
+            },
             {"Disagreements needed": wide.rename_axis(columns=None)},
             notes=[ASSUMPTION],
         )

@@ -58,7 +58,10 @@ def simulate_editor(
     moving = checks.choice("impartial", impartial, ("moving", "fixed")) == "moving"
     n = checks.whole("n_scientists", n_scientists, least=10, most=1_000_000)
     checks.whole("n_cycles", n_cycles, least=5, most=1_000_000)
-    goal, rng = scipy.special.logit(checks.share("probability", probability)), np.random.default_rng(checks.seed(seed))
+    goal, rng = (
+        scipy.special.logit(checks.share("probability", probability)),
+        np.random.default_rng(checks.seed(seed)),
+    )
     bar = population.skill_mean + FIXED_STANDARD * population.skill_sd
     bar = bar if standard is None else checks.number("standard", standard)
     blacklist = strategy == "blacklist"
@@ -91,7 +94,13 @@ def simulate_editor(
             skill[new] = rng.normal(population.skill_mean, population.skill_sd, len(new))
             reviews[new], splits[new], barred[new] = 0, 0, False
         if cycle >= n_cycles // 5:
-            totals += accepted.sum(), len(accepted), len(authors), (barred & ~selfish).sum(), (barred & selfish).sum()
+            totals += (
+                accepted.sum(),
+                len(accepted),
+                len(authors),
+                (barred & ~selfish).sum(),
+                (barred & selfish).sum(),
+            )
     recorded = n_cycles - n_cycles // 5
     return pd.Series(
         {
@@ -103,7 +112,9 @@ def simulate_editor(
     )
 
 
-def _referees(pool: np.ndarray, authors: np.ndarray, each: int, rng: np.random.Generator) -> np.ndarray:
+def _referees(
+    pool: np.ndarray, authors: np.ndarray, each: int, rng: np.random.Generator
+) -> np.ndarray:
     """Different referees for each paper, none of them its author, shaped (referee, paper)."""
     chosen = np.empty((each, len(authors)), int)
     papers = np.arange(len(authors))
@@ -115,20 +126,32 @@ def _referees(pool: np.ndarray, authors: np.ndarray, each: int, rng: np.random.G
 
 
 @cache
-def stationary_standard(*, selfish_share: float, population: Population = PAPERS_POPULATION, seed: int = 0) -> float:
+def stationary_standard(
+    *, selfish_share: float, population: Population = PAPERS_POPULATION, seed: int = 0
+) -> float:
     """Q: the mean accepted quality that a moving standard settles at, with no blacklist."""
     # One large community stands in for the average of several of the usual size.
-    run = simulate_editor(selfish_share=selfish_share, population=population, n_scientists=10_000, n_cycles=150, seed=seed)
+    run = simulate_editor(
+        selfish_share=selfish_share,
+        population=population,
+        n_scientists=10_000,
+        n_cycles=150,
+        seed=seed,
+    )
     return float(run["accepted_quality"])
 
 
-def editors_rates(selfish_share: float, standard: float | None, rates: Any, population: Population, seed: int) -> Rates:
+def editors_rates(
+    selfish_share: float, standard: float | None, rates: Any, population: Population, seed: int
+) -> Rates:
     """The caller's rates, or those of their standard, or those of the simulated standard."""
     checks.share("selfish_share", selfish_share, zero=True, one=True)
     if rates is not None:
         return checked_rates(rates)
     if standard is None:
-        standard = stationary_standard(selfish_share=selfish_share, population=population, seed=seed)
+        standard = stationary_standard(
+            selfish_share=selfish_share, population=population, seed=seed
+        )
 
     return disagreement_rates(standard=standard, population=population)
 
@@ -143,17 +166,22 @@ def compare_strategies(
 ) -> "StrategyComparison":
     """Means of `n_runs` of `simulate_editor`, which takes the other options, over a grid."""
     seed, rows = checks.seed(seed), []
-    seeds = [checks.child_seed(seed, run) for run in range(checks.whole("n_runs", n_runs, most=1000))]
+    seeds = [
+        checks.child_seed(seed, run) for run in range(checks.whole("n_runs", n_runs, most=1000))
+    ]
     for name in checks.several("strategy", strategy):
         for share in checks.several("selfish_share", selfish_share):
-            runs = [simulate_editor(selfish_share=share, strategy=name, seed=x, **options) for x in seeds]
+            runs = [
+                simulate_editor(selfish_share=share, strategy=name, seed=x, **options)
+                for x in seeds
+            ]
             rows.append({"strategy": name, "selfish_share": share, **pd.DataFrame(runs).mean()})
     return StrategyComparison(pd.DataFrame(rows), n_runs, seed)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class StrategyComparison(Result):
-    """Simulated outcomes by strategy. The blacklist columns count referees barred at any one time."""
+    """Simulated outcomes by strategy. The blacklist columns count those barred at a time."""
 
     table: pd.DataFrame
     n_runs: int
@@ -164,7 +192,11 @@ class StrategyComparison(Result):
         return Printout(
             "Editorial strategies, simulated (D'Andrea and O'Dwyer 2017)",
             {"Method": f"means of {self.n_runs} runs, seed {self.seed}"},
-            {"Outcomes": self.table[self.table["selfish_share"].isin(shares[:: -(-len(shares) // 5)])]},
+            {
+                "Outcomes": self.table[
+                    self.table["selfish_share"].isin(shares[:: -(-len(shares) // 5)])
+                ]
+            },
             f"At worst, {self.table['impartial_blacklisted'].max():.0f} impartial referees are "
             "wrongly on the blacklist at a time.",
         )

@@ -33,7 +33,9 @@ class Population:
         """The share of scientists whose skill is below a quality."""
         return scipy.special.ndtr((quality - self.skill_mean) / self.skill_sd)
 
-    def over_papers(self, chance: Callable[[float], float], low: float, high: float = np.inf) -> float:
+    def over_papers(
+        self, chance: Callable[[float], float], low: float, high: float = np.inf
+    ) -> float:
         """The integral of `chance(F(quality))` over the papers between two qualities."""
         sd = np.hypot(self.skill_sd, self.paper_sd)
 
@@ -61,7 +63,11 @@ def disagreement_rates(*, standard: float, population: Population = PAPERS_POPUL
     q_ss = 2 ∫_L^∞ g F (1 − F) and q_sd = ∫_L^Q g (1 − F) + ∫_Q^∞ g F. These replace the paper's
     equations 6 and 7.
     """
-    standard, floor, over = checks.number("standard", standard), population.selfish_floor, population.over_papers
+    standard, floor, over = (
+        checks.number("standard", standard),
+        population.selfish_floor,
+        population.over_papers,
+    )
     q_sd = over(lambda f: 1 - f, floor, standard) + over(lambda f: f, max(standard, floor))
     # Under a standard below the floor, impartial referees also accept what all selfish ones reject.
     return Rates(over(lambda f: 2 * f * (1 - f), floor), q_sd + over(lambda f: 1, standard, floor))
@@ -69,7 +75,11 @@ def disagreement_rates(*, standard: float, population: Population = PAPERS_POPUL
 
 def printed_rates(*, standard: float, population: Population = PAPERS_POPULATION) -> Rates:
     """The paper's equations 6 and 7 as printed. They are wrong, but its simulations used them."""
-    standard, floor, over = checks.number("standard", standard), population.selfish_floor, population.over_papers
+    standard, floor, over = (
+        checks.number("standard", standard),
+        population.selfish_floor,
+        population.over_papers,
+    )
     q_ss = over(lambda f: (f - population.less_skilled(floor)) * (1 - f), floor)
     return Rates(q_ss, over(lambda f: 1, floor) - over(lambda f: 1 - f, standard))
 
@@ -82,13 +92,16 @@ def checked_rates(rates: Any) -> Rates:
     return Rates(*(checks.share("rates", x, zero=True, one=True) for x in values))
 
 
-def log_odds_selfish(k: np.ndarray, n: np.ndarray, selfish_share: float, rates: Rates) -> np.ndarray:
+def log_odds_selfish(
+    k: np.ndarray, n: np.ndarray, selfish_share: float, rates: Rates
+) -> np.ndarray:
     """The log odds of being selfish after `k` disagreements in `n` reviews, by Bayes's rule."""
     if selfish_share in (0, 1):
         return np.full(np.broadcast(k, n).shape, scipy.special.logit(selfish_share))
     selfish = selfish_share * rates.q_ss + (1 - selfish_share) * rates.q_sd
     log_likelihood = [
-        scipy.special.xlogy(k, q) + scipy.special.xlog1py(n - k, -q) for q in (selfish, selfish_share * rates.q_sd)
+        scipy.special.xlogy(k, q) + scipy.special.xlog1py(n - k, -q)
+        for q in (selfish, selfish_share * rates.q_sd)
     ]
     with np.errstate(invalid="ignore"):
         return scipy.special.logit(selfish_share) + log_likelihood[0] - log_likelihood[1]

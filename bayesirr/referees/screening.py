@@ -40,7 +40,9 @@ def screen(ratings: Ratings, *, threshold: float | str, probability: float = 0.9
         threshold = grades.index(checks.choice("threshold", folded(threshold), grades)) + 1
     accepts = direction * (ratings.score - checks.number("threshold", threshold)) >= 0
     if accepts.all() or not accepts.any():
-        raise RatingsError("Every score is on one side of `threshold`. Choose one within the scores given.")
+        raise RatingsError(
+            "Every score is on one side of `threshold`. Choose one within the scores given."
+        )
     vote = np.where(accepts, 1, -1)
     others = np.bincount(ratings.item.codes, vote)[ratings.item.codes] - vote
     n, k = (np.bincount(rater.codes, x).astype(int) for x in (others != 0, others * vote < 0))
@@ -58,18 +60,25 @@ def screen_counts(
 ) -> "Screening":
     """`screen` for a table with a row a referee. The first three options name its columns."""
     table = open_sheet(source, [rater, n_reviews, disagreements], sheet)
-    cells = np.array([read_labels(table.column(name)).text() for name in (rater, n_reviews, disagreements)])
+    cells = np.array(
+        [read_labels(table.column(name)).text() for name in (rater, n_reviews, disagreements)]
+    )
     used = (cells != "").any(axis=0)
     names, rows = cells[0, used], np.flatnonzero(used) + table.first_row
     n, k = (read_numbers(list(map(as_text, x[used])), decimal=None) for x in cells[1:])
     whole = (n >= 0) & (k >= 0) & (n == np.floor(n)) & (k == np.floor(k)) & (n <= 1e9)
     faults = {
         f"Column '{rater}' is blank": names == "",
-        f"Column '{rater}' repeats a referee": pd.Index(names).duplicated(keep=False) & (names != ""),
+        f"Column '{rater}' repeats a referee": pd.Index(names).duplicated(keep=False)
+        & (names != ""),
         "The counts are not whole numbers from 0 to 1e9": ~whole,
         "There are more disagreements than reviews": whole & (k > n),
     }
-    if found := [f"{fault} in {in_rows(rows[bad])}. Correct them." for fault, bad in faults.items() if bad.any()]:
+    if found := [
+        f"{fault} in {in_rows(rows[bad])}. Correct them."
+        for fault, bad in faults.items()
+        if bad.any()
+    ]:
         raise RatingsError("\n".join(found))
     return _screen(names, n.astype(int), k.astype(int), probability)
 
@@ -81,7 +90,9 @@ def _screen(names: np.ndarray, n: np.ndarray, k: np.ndarray, probability: float)
             f"The usual rate of disagreement is learned from the records, which takes at least "
             f"{LEAST_REFEREES} referees with a review to compare. There are {np.sum(n > 0)}."
         )
-    records, record, often = np.unique(np.column_stack([n, k]), axis=0, return_inverse=True, return_counts=True)
+    records, record, often = np.unique(
+        np.column_stack([n, k]), axis=0, return_inverse=True, return_counts=True
+    )
     rates = np.linspace(0.005, 0.995, 67)
     mass, _ = _posterior(records, often, rates)
     likely = rates[mass > 1e-6 * mass.max()]
@@ -94,7 +105,9 @@ def _screen(names: np.ndarray, n: np.ndarray, k: np.ndarray, probability: float)
     return Screening(table, float(mass @ rates), probability)
 
 
-def _posterior(records: np.ndarray, often: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _posterior(
+    records: np.ndarray, often: np.ndarray, rates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The posterior over the common `rates`, and each record's probability of being unusual."""
     n, k = records.T
     betaln, log_mass, unusual = scipy.special.betaln, [], []
@@ -122,18 +135,28 @@ class Screening(Result):
 
     def printout(self) -> Printout:
         flagged = self.table.index[self.table["flagged"]]
-        found = f"Unusual disagreement: {quoted(flagged)}." if len(flagged) else "No referee's record is unusual."
+        found = (
+            f"Unusual disagreement: {quoted(flagged)}."
+            if len(flagged)
+            else "No referee's record is unusual."
+        )
         return Printout(
             "Screening referees for unusual disagreement",
             {
-                "Records": f"{counted(len(self.table), 'referee')}, {counted(self.table['n_reviews'].sum(), 'review')} compared",
-                "Usual rate": f"{self.usual_rate:.1%} of reviews disagree, estimated from these records",
+                "Records": (
+                    f"{counted(len(self.table), 'referee')}, "
+                    f"{counted(self.table['n_reviews'].sum(), 'review')} compared"
+                ),
+                "Usual rate": (
+                    f"{self.usual_rate:.1%} of reviews disagree, estimated from these records"
+                ),
                 "Rule": f"flag at a probability of {self.probability:g} or more",
             },
             {"The most unusual records": self.table.head(max(5, len(flagged)))},
             found,
             [
-                "A flag says nothing of motive. Special expertise, a harsh or lenient standard, and "
+                "A flag says nothing of motive. Special expertise, a harsh or "
+                "lenient standard, and "
                 "being sent the hard cases all raise disagreement. Short records can show little."
             ],
         )

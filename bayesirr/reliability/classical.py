@@ -40,7 +40,7 @@ def classical_icc(ratings: Ratings) -> "ClassicalIcc":
     gaps -= offsets[rater.codes]
     between = k * data.groups.squares.item() / (n - 1)
     raters, residual = n * (offsets @ offsets) / (k - 1), gaps @ gaps / ((n - 1) * (k - 1))
-    return ClassicalIcc(ratings, between, raters / data.unit**2, residual / data.unit**2)
+    return ClassicalIcc(ratings, between, raters / data.unit**2, float(residual) / data.unit**2)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,22 +74,37 @@ class ClassicalIcc(Result):
             # Satterthwaite's degrees of freedom for the agreement form.
             a, b = k * icc * raters, (n * (1 + (k - 1) * icc) - k * icc) * residual
             df = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / df_residual) if a or b else df_residual
-            singles = np.array([single(within, df_within), single(residual, df, bias), single(residual, df_residual)])
+            singles = np.array(
+                [
+                    single(within, df_within),
+                    single(residual, df, bias),
+                    single(residual, df_residual),
+                ]
+            )
             averages = k * singles / np.maximum(1 + (k - 1) * singles, 0)
             f = np.tile(items / np.array([within, residual, residual]), 2)
         df2 = np.tile([df_within, df_residual, df_residual], 2)
-        table = pd.DataFrame(np.vstack([singles, averages]), pd.Index(list(FORMS), name="form"), INTERVAL)
+        table = pd.DataFrame(
+            np.vstack([singles, averages]), pd.Index(list(FORMS), name="form"), INTERVAL
+        )
         return table.assign(f=f, df1=n - 1, df2=df2, p_value=scipy.special.fdtrc(n - 1, df2, f))
 
     def printout(self, *, level: float = 0.95) -> Printout:
         summary = self.summary(level=level)
         agreement = summary.loc["ICC2", INTERVAL]
-        negative = "A negative ANOVA estimate means that items differ less than noise would make them."
+        negative = (
+            "A negative ANOVA estimate means that items differ less than noise would make them."
+        )
         return Printout(
             "Classical intraclass correlations (Shrout and Fleiss)",
             {"Data": self.ratings.headline(), "Method": "ANOVA mean squares; each F tests ICC = 0"},
-            {f"Estimate, with {level * 100:g}% confidence interval": summary.assign(**{"use it for": FORMS})},
-            f"By Cicchetti's bands, one rater's agreement (ICC2) is {band(agreement)}, {in_words(agreement)}.",
+            {
+                f"Estimate, with {level * 100:g}% confidence interval": summary.assign(
+                    **{"use it for": FORMS}
+                )
+            },
+            f"By Cicchetti's bands, one rater's agreement (ICC2) is {band(agreement)}, "
+            f"{in_words(agreement)}.",
             [negative] * bool((summary["estimate"] < 0).any()),
         )
 

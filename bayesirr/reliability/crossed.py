@@ -167,7 +167,10 @@ class CrossedData:
     def simulate(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Sums:
         """`n` data sets with mean 0, from the explicit, collapsed and residual variances."""
         explicit, collapsed = len(self.explicit_sizes), len(self.collapsed_sizes)
-        sds, result = np.sqrt(variances), Sums(np.empty((explicit, n)), np.empty((collapsed, n)), np.empty(n))
+        sds, result = (
+            np.sqrt(variances),
+            Sums(np.empty((explicit, n)), np.empty((collapsed, n)), np.empty(n)),
+        )
         for at in range(n):
             score = rng.normal(0, sds[2], self.n_ratings)
             score += rng.normal(0, sds[0], explicit)[self.explicit]

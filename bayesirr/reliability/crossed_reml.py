@@ -74,7 +74,11 @@ def _moment_steps(data: CrossedData, sums: Sums) -> np.ndarray:
     n = data.n_ratings
     a, b = data.explicit_sizes, data.collapsed_sizes
     grand = sums.explicit.sum() ** 2 / n
-    seen = [(sums.explicit[:, 0] ** 2 / a).sum(), (sums.collapsed[:, 0] ** 2 / b).sum(), sums.squares[0]]
+    seen = [
+        (sums.explicit[:, 0] ** 2 / a).sum(),
+        (sums.collapsed[:, 0] ** 2 / b).sum(),
+        sums.squares[0],
+    ]
     expected = np.array([[n, len(a), len(a)], [len(b), n, len(b)], [n, n, n]], float)
     expected -= [a @ a / n, b @ b / n, 1]
     variances = np.linalg.lstsq(expected, np.array(seen) - grand)[0]
@@ -154,7 +158,9 @@ class Surface:
         while reach > 2e-6:
             points = np.clip(centre[..., None] + reach * np.linspace(-1, 1, nodes), -1, 1)
             best = self.on_grid(coefficients, points).reshape(len(sets), -1).argmin(axis=1)
-            centre = np.column_stack([points[sets, 0, best // nodes], points[sets, 1, best % nodes]])
+            centre = np.column_stack(
+                [points[sets, 0, best // nodes], points[sets, 1, best % nodes]]
+            )
             reach, nodes = reach * 4 / (nodes - 1), 17
         return self.middle + self.half * centre
 
@@ -165,12 +171,18 @@ def refit(
     """The steps, mean and residual variance of many data sets whose optima lie about `near`."""
     restricted = int(method == "reml")
     df = data.n_ratings - restricted
-    low, high = np.maximum(near.step - 5 * near.error, 0), np.minimum(near.step + 5 * near.error, LARGEST_STEP)
+    low, high = (
+        np.maximum(near.step - 5 * near.error, 0),
+        np.minimum(near.step + 5 * near.error, LARGEST_STEP),
+    )
     surface = Surface(data, sums, low, high)
     deviance = df * surface.log_residual + surface.log_determinant + restricted * surface.log_weight
     steps = surface.lowest(deviance)
     steps[steps < 1e-12] = 0
-    mean, noise = surface.at(surface.mean, steps), np.exp(surface.at(surface.log_residual, steps)) / df
+    mean, noise = (
+        surface.at(surface.mean, steps),
+        np.exp(surface.at(surface.log_residual, steps)) / df,
+    )
     escaped = ((steps < low + 1e-9) & (low > 0)) | ((steps > high - 1e-9) & (high < LARGEST_STEP))
     if len(stray := np.flatnonzero(escaped.any(axis=1))):
         few = Sums(sums.explicit[:, stray], sums.collapsed[:, stray], sums.squares[stray])
@@ -180,7 +192,11 @@ def refit(
 
 
 def log_likelihood(
-    data: CrossedData, mean: np.ndarray, sd_item: np.ndarray, sd_rater: np.ndarray, sd_residual: np.ndarray
+    data: CrossedData,
+    mean: np.ndarray,
+    sd_item: np.ndarray,
+    sd_rater: np.ndarray,
+    sd_residual: np.ndarray,
 ) -> np.ndarray:
     """The log likelihood, all effects integrated out, at flat arrays of posterior draws."""
     relative = data.by_role(np.column_stack([sd_item, sd_rater]) ** 2) / sd_residual[:, None] ** 2

@@ -111,7 +111,9 @@ class IrrEstimate(Result):
 
     def _quantities(self, n_raters: float | None) -> dict[str, np.ndarray]:
         unshared = self.ratings.design.q * self.k if self.model == "crossed" else 1.0
-        sds = {f"sd_{name}": np.sqrt(np.maximum(self._components[name], 0)) for name in self.variances}
+        sds = {
+            f"sd_{name}": np.sqrt(np.maximum(self._components[name], 0)) for name in self.variances
+        }
         found = coefficients(self._components, raters_or(n_raters, self.k), unshared)
         return found | sds | {"mean": self._components["mean"]}
 
@@ -156,7 +158,9 @@ class IrrEstimate(Result):
             self._notes(),
         )
 
-    def tables(self, *, n_raters: float | None = None, level: float = 0.95) -> dict[str, pd.DataFrame]:
+    def tables(
+        self, *, n_raters: float | None = None, level: float = 0.95
+    ) -> dict[str, pd.DataFrame]:
         summary = self.summary(n_raters=n_raters, level=level)
         zero = [f"sd_{name}" for name, value in self.variances.items() if value <= 0]
         return {self.method: summary.assign(at_boundary=summary.index.isin(zero))}

@@ -18,7 +18,9 @@ from bayesirr.reliability.one_way import OneWayData
 # Log density this far below the peak is treated as nothing.
 _DROP = 16.0
 _REACH = 80.0
-_FIRST_NODES = np.array([-80, -50, -30, -18, -11, -7, -5, -3.5, -2.5, -1.5, -0.75, 0, 1, 2.5, 5, 10, 20, 40, 80])
+_FIRST_NODES = np.array(
+    [-80, -50, -30, -18, -11, -7, -5, -3.5, -2.5, -1.5, -0.75, 0, 1, 2.5, 5, 10, 20, 40, 80]
+)
 
 
 @cache
@@ -80,10 +82,15 @@ class _Slices:
             open_low = (first == 0) & (self.low > -3 * _REACH)
             open_high = (last == 16) & (self.high < np.minimum(wall, 3 * _REACH))
             unsettled = open_low | open_high | ((last - first < 7) & (span > 1e-9))
-            self.low = np.where(open_low, self.low - 2 * span, log_sd[rows, np.maximum(first - 1, 0)])
+            self.low = np.where(
+                open_low, self.low - 2 * span, log_sd[rows, np.maximum(first - 1, 0)]
+            )
             top = log_sd[rows, np.minimum(last + 1, 16)]
             self.high = np.minimum(np.where(open_high, self.high + 2 * span, top), wall)
-            self.low, self.high = np.maximum(self.low, -3 * _REACH), np.minimum(self.high, 3 * _REACH)
+            self.low, self.high = (
+                np.maximum(self.low, -3 * _REACH),
+                np.minimum(self.high, 3 * _REACH),
+            )
             if not unsettled.any():
                 break
         return self.low, self.high
@@ -93,7 +100,9 @@ class _Slices:
         error = np.exp(2 * log_sd) / self.total[:, None]
         precision = 1 / (error + self.mix_variance[:, None, None])
         gap = (self.mean - self.mean_centre)[:, None]
-        return self.mix_weight[:, None, None] * np.sqrt(precision) * np.exp(-0.5 * gap**2 * precision)
+        return (
+            self.mix_weight[:, None, None] * np.sqrt(precision) * np.exp(-0.5 * gap**2 * precision)
+        )
 
     def density(self, log_sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The joint density over each row's peak, and the log of that peak."""
@@ -144,7 +153,11 @@ class ExactPosterior:
             if pieces.max() == 1:
                 break
             new = np.concatenate(
-                [x[i] + gaps[i] * np.arange(1, n) / n for i, n in enumerate(pieces.tolist()) if n > 1]
+                [
+                    x[i] + gaps[i] * np.arange(1, n) / n
+                    for i, n in enumerate(pieces.tolist())
+                    if n > 1
+                ]
             )
             order = np.argsort(np.r_[x, new])
             y = np.r_[y, _Slices(self.data, self.prior, new).log_mass()][order]
@@ -192,7 +205,9 @@ class ExactPosterior:
             return weights @ (left + (place - cell) * (right - left)) - p
 
         ends = low.min(), (low + span).max()
-        return self.data.unit * np.exp([scipy.optimize.brentq(excess, *ends, (p,)) for p in probability])
+        return self.data.unit * np.exp(
+            [scipy.optimize.brentq(excess, *ends, (p,)) for p in probability]
+        )
 
     def mean_quantiles(self, probability: np.ndarray) -> np.ndarray:
         """Quantiles of the mean."""
@@ -235,4 +250,6 @@ def _smooth(x: np.ndarray, y: np.ndarray, fine: np.ndarray) -> np.ndarray:
     """A cubic spline through the log density, kept from overshooting beside a sharp edge."""
     straight = np.interp(fine, x, y)
     room = 0.02 * np.exp(-straight / 2.5)
-    return straight + np.clip(scipy.interpolate.CubicSpline(x, y)(fine) - straight, -room, np.minimum(room, 3))
+    return straight + np.clip(
+        scipy.interpolate.CubicSpline(x, y)(fine) - straight, -room, np.minimum(room, 3)
+    )

@@ -129,7 +129,9 @@ class Request:
         if model == "crossed":
             ratings.raters("The crossed model")
         if engine == "exact" and (selected or model == "crossed"):
-            raise RatingsError('The exact engine fits the plain one-way model only. Use engine="stan".')
+            raise RatingsError(
+                'The exact engine fits the plain one-way model only. Use engine="stan".'
+            )
         engines.ONE_WAY_EFFORT.with_draws(n_draws)
         joint = JointPrior.of(prior, MODELS[model], Location.of(ratings.score))
         return cls(ratings, model, engine, joint, selected, n_draws, seed)
@@ -141,7 +143,15 @@ class Request:
         usual = engines.CROSSED_EFFORT if self.model == "crossed" else engines.ONE_WAY_EFFORT
         effort = (SELECTED_EFFORT if self.selected else usual).with_draws(self.n_draws)
         effort = replace(effort, parallel=self.parallel)
-        fit = IrrFit(self.ratings, self.model, self.engine, self.prior, self.seed, effort.n_draws, self.selected)
+        fit = IrrFit(
+            self.ratings,
+            self.model,
+            self.engine,
+            self.prior,
+            self.seed,
+            effort.n_draws,
+            self.selected,
+        )
         if self.engine == "exact":
             return replace(fit, _exact=ExactPosterior(data, self.prior))
         if self.selected:
@@ -166,7 +176,11 @@ def _fit_groups(request: Request, by: str) -> GroupedFit:
         replace(request, ratings=part, seed=checks.child_seed(request.seed, at), parallel=False)
         for at, part in enumerate(parts.values())
     ]
-    outcomes = dict(zip(parts, run_jobs(Request.fit_or_reason, jobs, label="Groups", progress=True), strict=True))
+    outcomes = dict(
+        zip(
+            parts, run_jobs(Request.fit_or_reason, jobs, label="Groups", progress=True), strict=True
+        )
+    )
     fits = {name: fit for name, fit in outcomes.items() if isinstance(fit, IrrFit)}
     skipped |= {name: reason for name, reason in outcomes.items() if isinstance(reason, str)}
     if not fits:

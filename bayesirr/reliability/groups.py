@@ -31,13 +31,16 @@ def split_by(ratings: Ratings, by: str) -> tuple[dict[str, Ratings], dict[str, s
     group = ratings.item_column(by).take(np.arange(ratings.n_items)).sorted()
     if len(group.names) > MOST_GROUPS:
         raise RatingsError(
-            f"Column '{by}' has {len(group.names):,} values, over the limit of {MOST_GROUPS:,} groups."
+            f"Column '{by}' has {len(group.names):,} values, over the limit of "
+            f"{MOST_GROUPS:,} groups."
         )
     bare = replace(ratings, columns=pd.DataFrame())
     rows = groups_of(group.codes[ratings.item.codes])
     parts = {name: bare.subset(at) for name, at in zip(group.names, rows, strict=True)}
     blank = parts.pop("", None)
-    return parts, {} if blank is None else {"(blank)": f"No group is given for {counted(blank.n_items, 'item')}."}
+    return parts, {} if blank is None else {
+        "(blank)": f"No group is given for {counted(blank.n_items, 'item')}."
+    }
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,13 +83,22 @@ class GroupedFit(Result):
         for quantity in COMPARED:
             values = {name: group[quantity].ravel()[:n] for name, group in draws.items()}
             if reference is not None:
-                gaps = {(a, reference): x - values[reference] for a, x in values.items() if a != reference}
+                gaps = {
+                    (a, reference): x - values[reference]
+                    for a, x in values.items()
+                    if a != reference
+                }
             elif len(values) <= MOST_PAIRED_GROUPS:
                 gaps = {(b, a): values[b] - values[a] for a, b in combinations(values, 2)}
             else:
                 total = np.sum(list(values.values()), axis=0)
-                gaps = {(a, "the others"): x - (total - x) / (len(values) - 1) for a, x in values.items()}
-            rows += [(quantity, *pair, *np.quantile(x, at), np.mean(x > 0)) for pair, x in gaps.items()]
+                gaps = {
+                    (a, "the others"): x - (total - x) / (len(values) - 1)
+                    for a, x in values.items()
+                }
+            rows += [
+                (quantity, *pair, *np.quantile(x, at), np.mean(x > 0)) for pair, x in gaps.items()
+            ]
         columns = ["quantity", "group", "reference", *INTERVAL, "probability_above"]
         return self._marked(pd.DataFrame(rows, columns=columns))
 
@@ -96,22 +108,33 @@ class GroupedFit(Result):
         import xarray as xr
 
         parts = [fit.to_tree()["posterior"].to_dataset() for fit in self.fits.values()]
-        joined = xr.concat(parts, pd.Index(list(self.fits), name="group", dtype=object), join="inner")
-        return xr.DataTree.from_dict({"posterior": joined.transpose("chain", "draw", ...).drop_attrs()})
+        joined = xr.concat(
+            parts, pd.Index(list(self.fits), name="group", dtype=object), join="inner"
+        )
+        return xr.DataTree.from_dict(
+            {"posterior": joined.transpose("chain", "draw", ...).drop_attrs()}
+        )
 
     def save(self, path: PathLike) -> None:
         """Write every group's fit to a netCDF file that `load` reads."""
         import xarray as xr
 
-        tree = xr.DataTree(children={f"group_{i}": f.to_tree() for i, f in enumerate(self.fits.values())})
-        archive.describe(tree, by=self.by, names=list(self.fits), skipped=self.skipped, k=self.k, seed=self.seed)
+        tree = xr.DataTree(
+            children={f"group_{i}": f.to_tree() for i, f in enumerate(self.fits.values())}
+        )
+        archive.describe(
+            tree, by=self.by, names=list(self.fits), skipped=self.skipped, k=self.k, seed=self.seed
+        )
         archive.write_tree(tree, "groups", path)
 
     @classmethod
     def from_tree(cls, tree: "xr.DataTree") -> "GroupedFit":
         """The fit that `save` stored."""
         settings = archive.settings_of(tree)
-        fits = {n: IrrFit.from_tree(tree.children[f"group_{i}"]) for i, n in enumerate(settings.pop("names"))}
+        fits = {
+            n: IrrFit.from_tree(tree.children[f"group_{i}"])
+            for i, n in enumerate(settings.pop("names"))
+        }
         return cls(fits=fits, **settings)
 
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
@@ -120,21 +143,27 @@ class GroupedFit(Result):
         shown = summary[summary.index.get_level_values("quantity").isin(["irr_k", *COMPARED])]
         clear = gaps[(gaps["lower"] > 0) | (gaps["upper"] < 0)]
         found = [
-            f"{row.quantity} is {'higher' if row.estimate > 0 else 'lower'} for {row.group} than for {row.reference}"
+            f"{row.quantity} is {'higher' if row.estimate > 0 else 'lower'} for {row.group} than "
+            f"for {row.reference}"
             for row in clear.itertuples()
         ]
         if gaps.empty:
             sentence = "Only one group could be fitted, so there is nothing to compare."
         elif found:
             sentence = (
-                f"{len(found)} of {len(gaps)} intervals exclude zero, where chance alone would give "
+                f"{len(found)} of {len(gaps)} intervals exclude zero, where "
+                "chance alone would give "
                 f"about {len(gaps) * (1 - level):.1f}: {listed(found, most=4)}."
             )
         else:
             sentence = "Every interval for a difference includes zero, so the data show none."
-        sizes = [f"{name} ({counted(fit.ratings.n_items, 'item')})" for name, fit in self.fits.items()]
+        sizes = [
+            f"{name} ({counted(fit.ratings.n_items, 'item')})" for name, fit in self.fits.items()
+        ]
         interval = f"{level * 100:g}% credible interval"
-        tables = {f"Posterior median, with {interval}; k = {raters_or(n_raters, self.k):.3g}": shown}
+        tables = {
+            f"Posterior median, with {interval}; k = {raters_or(n_raters, self.k):.3g}": shown
+        }
         notes = [f"Not fitted: {name}. {reason}" for name, reason in self.skipped.items()]
         return Printout(
             f"Reliability by {self.by}: {MODEL_NAMES[first.model]}",
@@ -145,10 +174,13 @@ class GroupedFit(Result):
             },
             tables | ({} if gaps.empty else {f"Group minus reference, with {interval}": gaps}),
             sentence,
-            notes[:8] + [f"{len(notes) - 8} more groups were not fitted; see `skipped`."] * (len(notes) > 8),
+            notes[:8]
+            + [f"{len(notes) - 8} more groups were not fitted; see `skipped`."] * (len(notes) > 8),
         )
 
-    def tables(self, *, n_raters: float | None = None, level: float = 0.95) -> dict[str, pd.DataFrame]:
+    def tables(
+        self, *, n_raters: float | None = None, level: float = 0.95
+    ) -> dict[str, pd.DataFrame]:
         return {
             "groups": self.summary(n_raters=n_raters, level=level),
             "differences": self.differences(level=level),

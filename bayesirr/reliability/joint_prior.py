@@ -83,7 +83,9 @@ class JointPrior:
     def log_density(self, sds: Sequence[np.ndarray]) -> np.ndarray:
         """The joint log density of the SDs, up to a constant."""
         if "irr_1" not in self.parts:
-            return np.add.reduce([p.log_density(sd) for p, sd in zip(self._on_sds, sds, strict=True)])
+            return np.add.reduce(
+                [p.log_density(sd) for p, sd in zip(self._on_sds, sds, strict=True)]
+            )
         beta, others = self.parts["irr_1"], (len(sds) - 1) / 2
         signal, noise = sds[0] ** 2, sum(sd**2 for sd in sds[1:])
         total = signal + noise
@@ -169,7 +171,9 @@ def named_priors(choice: Any, main: Sequence[str], known: Sequence[str]) -> dict
         )
     for name, part in choice.items():
         if name not in known:
-            raise RatingsError(f"This model has no '{name}'. Priors go on {quoted(known, most=20)}.")
+            raise RatingsError(
+                f"This model has no '{name}'. Priors go on {quoted(known, most=20)}."
+            )
         if not isinstance(part, BetaIRR if name == "irr_1" else SdPrior):
             wanted = "BetaIRR(a, b)" if name == "irr_1" else "a prior on an SD, such as HalfT(2.5)"
             raise RatingsError(f"The prior on '{name}' is {part!r}. It needs {wanted}.")

@@ -112,7 +112,9 @@ class OneWayData:
         mean = (sizes * counts * means).sum() / n_ratings
         total = within + (sizes * (squares + counts * (means - mean) ** 2)).sum()
         if total == 0:
-            raise RatingsError("All scores are equal. Reliability is undefined when nothing varies.")
+            raise RatingsError(
+                "All scores are equal. Reliability is undefined when nothing varies."
+            )
         variance = total / (n_ratings - 1)
         unit = np.sqrt(variance)
         # Scores that differ only in their last binary digit agree.
@@ -142,7 +144,7 @@ class OneWayData:
 def item_log_likelihood(
     items: ItemScores, mean: np.ndarray, sd_item: np.ndarray, sd_residual: np.ndarray
 ) -> np.ndarray:
-    """The log density of each item's ratings, its effect integrated out. Items are the last axis."""
+    """The log density of each item's ratings, its effect integrated out, on the last axis."""
     noise = sd_residual[..., None] ** 2
     spread = noise + items.size * sd_item[..., None] ** 2
     result = (items.mean - mean[..., None]) ** 2

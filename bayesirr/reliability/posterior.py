@@ -59,7 +59,9 @@ class IrrFit(Result):
         assert self._exact is not None
         each = -(-self.n_draws // N_CHAINS)
         draws = self._exact.draw(N_CHAINS * each, np.random.default_rng(self.seed))
-        return Run({name: x.reshape(N_CHAINS, each) for name, x in draws.items()}, {}, Diagnostics())
+        return Run(
+            {name: x.reshape(N_CHAINS, each) for name, x in draws.items()}, {}, Diagnostics()
+        )
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -85,7 +87,9 @@ class IrrFit(Result):
 
     def draws(self, *, n_raters: float | None = None) -> pd.DataFrame:
         """Posterior draws of each quantity in the summary, one a row."""
-        return self._marked(pd.DataFrame({n: x.ravel() for n, x in self.quantities(n_raters).items()}))
+        return self._marked(
+            pd.DataFrame({n: x.ravel() for n, x in self.quantities(n_raters).items()})
+        )
 
     def irr_quantiles(self, probability: np.ndarray, n_raters: float = 1) -> np.ndarray:
         """Posterior quantiles of the reliability of the mean of `n_raters`."""
@@ -105,7 +109,7 @@ class IrrFit(Result):
         return self._marked(interval_table(dict(zip(draws, limits, strict=True))))
 
     def item_effects(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Each item's true score on the scale, drawn from its normal conditional given each draw."""
+        """Each item's true score on the scale, from its normal conditional given each draw."""
         if self.model != "one_way" or self.selected:
             raise RatingsError(
                 "Item effects are for the one-way model on the full range. For merits adjusted "
@@ -114,7 +118,9 @@ class IrrFit(Result):
         items, at = self.ratings.items, checks.probabilities(level)
         mean, sd_item, sd_residual = (self.run.flat(n) for n in ("mean", *self.prior.names))
         noise = np.random.default_rng(self.seed).standard_normal(len(mean))
-        kinds, kind = np.unique(np.column_stack([items.size, items.mean]), axis=0, return_inverse=True)
+        kinds, kind = np.unique(
+            np.column_stack([items.size, items.mean]), axis=0, return_inverse=True
+        )
         limits = []
         for part in np.array_split(kinds, -(-len(kinds) // 500)):
             weight = irr(sd_item**2, sd_residual**2 / part[:, :1])
@@ -184,8 +190,14 @@ class IrrFit(Result):
     def from_tree(cls, tree: "xr.DataTree") -> "IrrFit":
         """The fit that `to_tree` stored."""
         settings: dict[str, Any] = archive.settings_of(tree)
-        ratings, prior = archive.ratings_from(tree["ratings"]), JointPrior.from_record(settings["prior"])
-        settings |= {"prior": prior, "selected": settings["selected"] and Selected(**settings["selected"])}
+        ratings, prior = (
+            archive.ratings_from(tree),
+            JointPrior.from_record(settings["prior"]),
+        )
+        settings |= {
+            "prior": prior,
+            "selected": settings["selected"] and Selected(**settings["selected"]),
+        }
         if settings["engine"] == "exact":
             settings["_exact"] = ExactPosterior(one_way.OneWayData.of(ratings.items), prior)
         return cls(ratings, _run=run_from(tree), **settings)
@@ -202,13 +214,18 @@ class IrrFit(Result):
 
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
         summary, k = self.summary(n_raters=n_raters, level=level), raters_or(n_raters, self.k)
-        implied = np.quantile(self.prior.draw_irr(np.random.default_rng(0), 40_000), [0.5, 0.25, 0.75])
+        implied = np.quantile(
+            self.prior.draw_irr(np.random.default_rng(0), 40_000), [0.5, 0.25, 0.75]
+        )
         facts = {
             "Data": self.ratings.headline(),
             "Per item": self.ratings.design.per_item(),
             "Method": self.method(),
-            "Priors": f"{self.prior}. For IRR that implies a median and quartiles of {in_words(implied)}",
+            "Priors": (
+                f"{self.prior}. For IRR that implies a median and quartiles of {in_words(implied)}"
+            ),
         }
+        caption = f"Posterior median, with {level * 100:g}% credible interval; k = {k:.3g}"
         notes = self.ratings.design.cautions() if self.model == "crossed" else []
         if self.selected:
             notes.append(
@@ -218,10 +235,12 @@ class IrrFit(Result):
         return Printout(
             f"Posterior inter-rater reliability: {MODEL_NAMES[self.model]}",
             facts,
-            {f"Posterior median, with {level * 100:g}% credible interval; k = {k:.3g}": with_uses(summary)},
+            {caption: with_uses(summary)},
             reading(summary, k),
             notes,
         )
 
-    def tables(self, *, n_raters: float | None = None, level: float = 0.95) -> dict[str, pd.DataFrame]:
+    def tables(
+        self, *, n_raters: float | None = None, level: float = 0.95
+    ) -> dict[str, pd.DataFrame]:
         return {"posterior": self.summary(n_raters=n_raters, level=level)}

@@ -171,7 +171,16 @@ class BetaIRR(Prior):
 
 FAMILIES: dict[str, type[Prior]] = {
     family.__name__: family
-    for family in (HalfT, HalfNormal, HalfCauchy, Exponential, Uniform, InverseGamma, LogNormal, BetaIRR)
+    for family in (
+        HalfT,
+        HalfNormal,
+        HalfCauchy,
+        Exponential,
+        Uniform,
+        InverseGamma,
+        LogNormal,
+        BetaIRR,
+    )
 }
 
 

@@ -43,7 +43,9 @@ def selected_data(ratings: Ratings, data: OneWayData, share: float, sign: int) -
     means = sign * (items.mean - data.centre) / data.unit
     # Items with the same size and mean enter the likelihood as one.
     for digits in (9, 2):
-        cells, cell = np.unique(np.column_stack([items.size, means.round(digits)]), axis=0, return_inverse=True)
+        cells, cell = np.unique(
+            np.column_stack([items.size, means.round(digits)]), axis=0, return_inverse=True
+        )
         if len(cells) <= _MOST_CELLS:
             break
     n_kept, groups = len(means), data.groups
@@ -79,7 +81,12 @@ def selected_data(ratings: Ratings, data: OneWayData, share: float, sign: int) -
 
 
 def sample_selected(
-    ratings: Ratings, data: OneWayData, selected: Selected, prior: JointPrior, effort: Effort, seed: int
+    ratings: Ratings,
+    data: OneWayData,
+    selected: Selected,
+    prior: JointPrior,
+    effort: Effort,
+    seed: int,
 ) -> Run:
     """The posterior of the full-range mean and SDs."""
     sign = ratings.direction("`selected`") * (1 if selected.keep == "top" else -1)

@@ -34,14 +34,26 @@ def simulate_ratings(
     checks.whole("n_items × n_raters", n_items * n_raters, most=MOST_RATINGS)
     noise = 1 - checks.share("irr", irr, zero=True, one=True)
     checks.share("rater_share", rater_share, zero=True, one=True)
-    pool = max(n_raters, n_items * n_raters // 10) if pool is None else checks.whole("pool", pool, least=n_raters)
+    pool = (
+        max(n_raters, n_items * n_raters // 10)
+        if pool is None
+        else checks.whole("pool", pool, least=n_raters)
+    )
     rng = np.random.default_rng(checks.seed(seed))
     # Sorted draws plus 0, 1, 2, ... are distinct, and a random turn evens out the load.
-    seats = np.sort(rng.integers(pool - n_raters + 1, size=(n_items, n_raters))) + np.arange(n_raters)
+    seats = np.sort(rng.integers(pool - n_raters + 1, size=(n_items, n_raters))) + np.arange(
+        n_raters
+    )
     rater = ((seats + rng.integers(pool, size=(n_items, 1))) % pool).ravel()
     item = np.repeat(np.arange(n_items), n_raters)
     score = rng.normal(0, np.sqrt(irr), n_items)[item]
     score += rng.normal(0, np.sqrt(noise * rater_share), pool)[rater]
     score += rng.normal(0, np.sqrt(noise * (1 - rater_share)), len(item))
     raters = Labels(rater, numbered("R", pool)).take(np.arange(len(item)))
-    return Ratings(5 + 1.5 * score, Labels(item, numbered("P", n_items)), raters, best="high", source="simulated")
+    return Ratings(
+        5 + 1.5 * score,
+        Labels(item, numbered("P", n_items)),
+        raters,
+        best="high",
+        source="simulated",
+    )

@@ -19,8 +19,7 @@ from bayesirr.stan.jobs import run_jobs, scratch_folder
 from bayesirr.stan.toolchain import WAYS_OUT, Toolchain, find_toolchain, say
 
 _BUILD = (
-    "import sys, cmdstanpy; "
-    "cmdstanpy.compile_stan_file(sys.argv[1], stanc_options={'O1': True})"
+    "import sys, cmdstanpy; cmdstanpy.compile_stan_file(sys.argv[1], stanc_options={'O1': True})"
 )
 _SUFFIX = ".exe" if os.name == "nt" else ""
 
@@ -75,7 +74,11 @@ def _build(source: str, toolchain: Toolchain, target: Path) -> None:
         program.write_text(source, encoding="utf-8")
         command = [sys.executable, "-c", _BUILD, str(program)]
         if os.name == "nt":
-            script, shell, line = folder / "build.bat", ["cmd", "/c"], subprocess.list2cmdline(command)
+            script, shell, line = (
+                folder / "build.bat",
+                ["cmd", "/c"],
+                subprocess.list2cmdline(command),
+            )
         else:
             script, shell, line = folder / "build.sh", ["bash"], shlex.join(command)
         script.write_text(f"{toolchain.activation()}\n{line}\n", encoding="utf-8")

@@ -61,7 +61,8 @@ class Diagnostics:
             counted(self.divergences, "divergent transition"): self.divergences == 0,
             f"R-hat {rhat:.3f} is above {MOST_RHAT}": rhat <= MOST_RHAT,
             f"{ess:.0f} effective draws are fewer than {LEAST_ESS}": ess >= LEAST_ESS,
-            f"an item's R-hat {effects:.3f} is above {MOST_EFFECT_RHAT}": effects <= MOST_EFFECT_RHAT,
+            f"an item's R-hat {effects:.3f} is above {MOST_EFFECT_RHAT}": effects
+            <= MOST_EFFECT_RHAT,
         }
         return [problem for problem, passed in checks.items() if not passed]
 

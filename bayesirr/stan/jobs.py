@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -68,7 +69,8 @@ def run_jobs(
     """
     if executor is not None and not isinstance(executor, Executor):
         raise RatingsError(
-            "`executor` must be a concurrent.futures.Executor. For Dask, pass client.get_executor()."
+            "`executor` must be a concurrent.futures.Executor. For Dask, pass "
+            "client.get_executor()."
         )
     threads: set[int] = set()
     pool = executor or ThreadPoolExecutor(
@@ -79,7 +81,11 @@ def run_jobs(
     try:
         futures.extend(pool.submit(work, job) for job in jobs)
         finished = as_completed(futures)
-        for future in tqdm(finished, label, len(jobs), False, delay=1) if progress else finished:
+        if progress:
+            # A log file keeps every redraw, so it gets few.
+            pause = 0.1 if sys.stderr.isatty() else 5
+            finished = iter(tqdm(finished, label, len(jobs), False, mininterval=pause, delay=1))
+        for future in finished:
             future.result()
         return [future.result() for future in futures]
     except BaseException:

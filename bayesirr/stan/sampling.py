@@ -25,7 +25,12 @@ Draws = dict[str, np.ndarray]
 
 N_CHAINS = 4
 MOST_DRAWS = 1_000_000
-_STATISTICS = {"lp__": "lp", "divergent__": "diverging", "energy__": "energy", "n_leapfrog__": "n_steps"}
+_STATISTICS = {
+    "lp__": "lp",
+    "divergent__": "diverging",
+    "energy__": "energy",
+    "n_leapfrog__": "n_steps",
+}
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,11 @@ def _chains(
     model: Any, data: Mapping[str, Any], keep: Sequence[str], effort: Effort, seed: int
 ) -> tuple[Draws, Draws]:
     bars = effort.progress and sys.stderr.isatty()
-    with scratch_folder() as folder, _contained(), redirect_stdout(sys.stderr) if bars else nullcontext():
+    with (
+        scratch_folder() as folder,
+        _contained(),
+        redirect_stdout(sys.stderr) if bars else nullcontext(),
+    ):
         try:
             fit = model.sample(
                 data,

@@ -24,7 +24,9 @@ def draws_group(
 
     named = {name: (["chain", "draw", *(dims or {}).get(name, [])], x) for name, x in draws.items()}
     chains, each = next(iter(draws.values())).shape[:2]
-    return xr.Dataset(named, {"chain": np.arange(chains), "draw": np.arange(each), **(labels or {})})
+    return xr.Dataset(
+        named, {"chain": np.arange(chains), "draw": np.arange(each), **(labels or {})}
+    )
 
 
 def run_groups(
@@ -44,7 +46,11 @@ def run_from(tree: "xr.DataTree") -> Run:
     """The run that `run_groups` stored."""
 
     def arrays(group: str) -> Draws:
-        return {str(name): x.values for name, x in tree[group].data_vars.items()} if group in tree else {}
+        return (
+            {str(name): x.values for name, x in tree[group].data_vars.items()}
+            if group in tree
+            else {}
+        )
 
     diagnostics = Diagnostics(**json.loads(tree["posterior"].attrs["diagnostics"]))
     return Run(arrays("posterior"), arrays("sample_stats"), diagnostics)

@@ -13,10 +13,18 @@ from bayesirr.reliability.joint_prior import JointPrior, Location, PriorChoice, 
 
 
 def implied_prior(
-    prior: PriorChoice = None, *, ratings: Ratings | None = None, model: str = "one_way", seed: int | None = None
+    prior: PriorChoice = None,
+    *,
+    ratings: Ratings | None = None,
+    model: str = "one_way",
+    seed: int | None = None,
 ) -> "ImpliedPrior":
     """Draw single-rater IRR from a prior. `ratings` sets the scale of any default part."""
-    location = Location(0, 2.5) if ratings is None else Location.of(require_ratings(ratings).pre_scores().score)
+    location = (
+        Location(0, 2.5)
+        if ratings is None
+        else Location.of(require_ratings(ratings).pre_scores().score)
+    )
     joint = JointPrior.of(prior, MODELS[checks.choice("model", model, list(MODELS))], location)
     return ImpliedPrior(joint, joint.draw_irr(np.random.default_rng(checks.seed(seed)), 200_000))
 
@@ -34,7 +42,9 @@ class ImpliedPrior(Result):
 
     def printout(self) -> Printout:
         shares = np.bincount(np.searchsorted(BAND_EDGES, self.draws), minlength=4) / len(self.draws)
-        chances = ", ".join(f"{share:.0%} on {name}" for name, share in zip(BANDS, shares, strict=True))
+        chances = ", ".join(
+            f"{share:.0%} on {name}" for name, share in zip(BANDS, shares, strict=True)
+        )
         return Printout(
             "The prior that this choice implies for IRR",
             {"Priors": in_print(self.prior.parts)},

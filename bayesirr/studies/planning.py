@@ -1,6 +1,6 @@
 """`plan_review`: what more or fewer raters would buy in the next round."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,35 +58,58 @@ def plan_review(
     source: Any = irr if fit is None else fit
     ks = [checks.at_least("n_raters", k, 1) for k in checks.several("n_raters", n_raters)]
     checks.whole("the number of values in `n_raters`", len(ks), most=1000)
-    for name, value in (("target", target), ("probability", probability), ("share_funded", share_funded)):
+    for name, value in (
+        ("target", target),
+        ("probability", probability),
+        ("share_funded", share_funded),
+    ):
         checks.share(name, value)
     at, even = checks.probabilities(level), (np.arange(4000) + 0.5) / 4000
+    quantile: Callable[[np.ndarray], np.ndarray]
     if isinstance(source, IrrFit):
         quantile, basis = source.irr_quantiles, f"the posterior from {source.ratings.headline()}"
     elif isinstance(source, BetaIRR):
         quantile, basis = source.quantile, f"an assumed IRR of one rater, {source}"
     elif isinstance(source, Result):
-        raise RatingsError("Planning takes a result of `fit_irr` without `by`, or an assumed `irr`.")
+        raise RatingsError(
+            "Planning takes a result of `fit_irr` without `by`, or an assumed `irr`."
+        )
     else:
         assumed = checks.share("irr", source, zero=True, one=True)
-        quantile, basis = (lambda p: np.full(np.shape(p), assumed)), f"an assumed IRR of one rater, {assumed:g}"
+        quantile, basis = (
+            (lambda p: np.full(np.shape(p), assumed)),
+            f"an assumed IRR of one rater, {assumed:g}",
+        )
     limits, spread = quantile(at), quantile(even)
     margin = _margin(source, true_score, cutoff, best, sd_residual)
 
     rows = []
     for k in ks:
         average = coefficients.irr(limits, 1 - limits, k)
-        row = {"n_raters": int(k) if k.is_integer() else k, **dict(zip(("estimate", "lower", "upper"), average, strict=True))}
-        row["probability_target"] = np.mean(coefficients.irr(spread, 1 - spread, k) >= target - 1e-12)
+        row = {
+            "n_raters": int(k) if k.is_integer() else k,
+            **dict(zip(("estimate", "lower", "upper"), average, strict=True)),
+        }
+        row["probability_target"] = np.mean(
+            coefficients.irr(spread, 1 - spread, k) >= target - 1e-12
+        )
         row |= _named("share_truly_top", share_truly_top(average, share_funded))
         if margin is not None:
-            row |= _named("probability_clear", np.quantile(scipy.special.ndtr(margin * np.sqrt(k)), at))
+            row |= _named(
+                "probability_clear", np.quantile(scipy.special.ndtr(margin * np.sqrt(k)), at)
+            )
         rows.append(row)
     cautious = quantile(np.array([1 - probability])).item()
-    needed = None if cautious == 0 else max(1, int(np.ceil(target / (1 - target) * (1 / cautious - 1) - 1e-9)))
+    needed = (
+        None
+        if cautious == 0
+        else max(1, int(np.ceil(target / (1 - target) * (1 / cautious - 1) - 1e-9)))
+    )
     facts = {"Based on": basis, "Funded": f"the top {share_funded * 100:g}% by mean score"}
     if margin is not None:
-        facts["Clearing"] = f"a cut-off of {cutoff:g}, for an item whose true score is {true_score:g}"
+        facts["Clearing"] = (
+            f"a cut-off of {cutoff:g}, for an item whose true score is {true_score:g}"
+        )
     table, alert = pd.DataFrame(rows), source.alert if isinstance(source, IrrFit) else ""
     table = source._marked(table) if isinstance(source, IrrFit) else table
     return ReviewPlan(table, needed, target, probability, level, facts, alert)
@@ -96,7 +119,9 @@ def _named(name: str, values: np.ndarray) -> dict[str, float]:
     return dict(zip((name, f"{name}_lower", f"{name}_upper"), values, strict=True))
 
 
-def _margin(source: Any, true_score: Any, cutoff: Any, best: str | None, sd: float | None) -> np.ndarray | None:
+def _margin(
+    source: Any, true_score: Any, cutoff: Any, best: str | None, sd: float | None
+) -> np.ndarray | None:
     """How far the true score is on the good side of the cut-off, in SDs of one score's noise."""
     if true_score is None and cutoff is None:
         return None
@@ -138,7 +163,10 @@ class ReviewPlan(Result):
         uncertain = bool((table["lower"] < table["upper"]).any())
 
         def words(*columns: str) -> list[str]:
-            return [in_words(row) if uncertain else f"{row[0]:.2f}" for row in table[list(columns)].to_numpy()]
+            return [
+                in_words(row) if uncertain else f"{row[0]:.2f}"
+                for row in table[list(columns)].to_numpy()
+            ]
 
         shown = table[["n_raters"]].assign(irr_k=words("estimate", "lower", "upper"))
         if uncertain:
@@ -146,15 +174,28 @@ class ReviewPlan(Result):
         for name in ("share_truly_top", "probability_clear"):
             if name in table:
                 shown[name] = words(name, f"{name}_lower", f"{name}_upper")
-        goal = f"a reliability of {self.target:g}" + f" with probability {self.probability:g}" * uncertain
+        goal = (
+            f"a reliability of {self.target:g}"
+            + f" with probability {self.probability:g}" * uncertain
+        )
         needed = self.raters_needed
         return Printout(
             "Planning the next round",
             self._facts,
-            {f"Median, with {self.level * 100:g}% interval" if uncertain else "At the assumed IRR": shown},
-            f"Reaching {goal} takes {counted(needed, 'rater')} an item." if needed else f"No number of raters reaches {goal}.",
+            {
+                f"Median, with {self.level * 100:g}% interval"
+                if uncertain
+                else "At the assumed IRR": shown
+            },
+            f"Reaching {goal} takes {counted(needed, 'rater')} an item."
+            if needed
+            else f"No number of raters reaches {goal}.",
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        needed = {"target": self.target, "probability": self.probability, "raters_needed": self.raters_needed}
+        needed = {
+            "target": self.target,
+            "probability": self.probability,
+            "raters_needed": self.raters_needed,
+        }
         return {"plan": self.table, "raters_needed": pd.DataFrame([needed])}

@@ -21,7 +21,9 @@ def predicted_band(ratings: Ratings, subsets: pd.DataFrame, options: SweepOption
     if data.exact_agreement:
         return subsets.assign(estimate=1.0, lower=1.0, upper=1.0)
     chosen = options.priors["chosen"] if options.model == "one_way" else None
-    posterior = ExactPosterior(data, JointPrior.of(chosen, MODELS["one_way"], Location.of(ratings.score)))
+    posterior = ExactPosterior(
+        data, JointPrior.of(chosen, MODELS["one_way"], Location.of(ratings.score))
+    )
     rng = np.random.default_rng(options.seed)
     # A huge round has a narrow band, which a few simulations outline well enough.
     n_rounds = int(np.clip(20_000_000 // len(size), 20, 400))
@@ -35,11 +37,18 @@ def predicted_band(ratings: Ratings, subsets: pd.DataFrame, options: SweepOption
         order = np.argsort(mean)
         listed = [from_end(order, keep) for keep in directions]
         parts = [running_groups(group[x], len(sizes), mean[x], within[x], ends) for x in listed]
-        counts, means, squares, noise = (np.concatenate(part).T for part in zip(*parts, strict=True))
+        counts, means, squares, noise = (
+            np.concatenate(part).T for part in zip(*parts, strict=True)
+        )
         if (fit := noise > 0).any():
-            groups = Groups(sizes[:, None] * 1.0, counts[:, fit], means[:, fit], squares[:, fit], noise[fit])
+            groups = Groups(
+                sizes[:, None] * 1.0, counts[:, fit], means[:, fit], squares[:, fit], noise[fit]
+            )
             k = options.n_raters or groups.n_items / (groups.counts / groups.sizes).sum(axis=0)
             curves.reshape(-1, n_rounds)[fit, at] = irr(*reml.fit_groups(groups, "reml")[1:], k)
-    rows = curves[[directions.index(keep) for keep in subsets["keep"]], np.searchsorted(ends, subsets["n_items"])]
+    rows = curves[
+        [directions.index(keep) for keep in subsets["keep"]],
+        np.searchsorted(ends, subsets["n_items"]),
+    ]
     limits = pd.DataFrame(rows.T).quantile(checks.probabilities(options.level)).to_numpy()
     return subsets.assign(**dict(zip(INTERVAL, limits, strict=True))).reset_index(drop=True)

@@ -71,7 +71,9 @@ def range_restriction(
     )
     if shares is None:
         shares = COARSE_SHARES if model == "ordinal" else EVERY_PERCENT
-    table = sweep(ratings, options, shares=shares, keep=keep, rank=rank, executor=executor, progress=progress)
+    table = sweep(
+        ratings, options, shares=shares, keep=keep, rank=rank, executor=executor, progress=progress
+    )
     result = RangeRestriction(ratings, table.drop(columns="prior"), options, rank)
     result._warn()
     return result
@@ -81,7 +83,9 @@ def printed_shares(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of a few well-spread shares."""
     shares = table["share"].unique()
     if len(shares) > 6:
-        shares = shares[np.abs(shares[:, None] - np.linspace(0.2, 1, 5) * shares.max()).argmin(axis=0)]
+        shares = shares[
+            np.abs(shares[:, None] - np.linspace(0.2, 1, 5) * shares.max()).argmin(axis=0)
+        ]
     return table[table["share"].isin(shares)]
 
 
@@ -107,7 +111,11 @@ class RangeRestriction(Result):
     def quantity(self) -> str:
         """What is estimated, in words."""
         k = self.options.n_raters
-        return "IRR of one rater" if k == 1 else f"IRR of the mean of {'k' if k is None else f'{k:g}'} raters"
+        return (
+            "IRR of one rater"
+            if k == 1
+            else f"IRR of the mean of {'k' if k is None else f'{k:g}'} raters"
+        )
 
     @cached_property
     def predicted(self) -> pd.DataFrame:
@@ -119,38 +127,56 @@ class RangeRestriction(Result):
         reml, sentences = self.table[self.table["method"] == "reml"], []
         for keep, rows in reml[reml["estimate"] == 0].groupby("keep", sort=False):
             last = rows.iloc[-1]
-            sentences.append(f"the {keep} {last['share'] * 100:g}% ({counted(last['n_items'], 'item')})")
+            sentences.append(
+                f"the {keep} {last['share'] * 100:g}% ({counted(last['n_items'], 'item')})"
+            )
         whole = reml.loc[reml["share"] == 1, INTERVAL]
-        opening = f"Over the full range, reliability is {in_words(whole.iloc[0])}. " if len(whole) else ""
+        opening = (
+            f"Over the full range, reliability is {in_words(whole.iloc[0])}. " if len(whole) else ""
+        )
         if not sentences:
             return f"{opening}REML is above zero in every subset that could be fitted."
         return (
-            f"{opening}REML is exactly zero in subsets as large as {' and '.join(sentences)}. Items "
+            f"{opening}REML is exactly zero in subsets as large as "
+            f"{' and '.join(sentences)}. Items "
             "chosen for similar scores differ little, so a zero there does not show that review "
             "is unreliable."
         )
 
     def printout(self) -> Printout:
         options, rows = self.options, printed_shares(self.table)
-        words = [in_words(row[:3]) if row[3] == OK else row[3] for row in rows[[*INTERVAL, "status"]].to_numpy()]
-        shown = rows.iloc[::2][["keep", "share", "n_items"]].assign(REML=words[::2], posterior=words[1::2])
+        words = [
+            in_words(row[:3]) if row[3] == OK else row[3]
+            for row in rows[[*INTERVAL, "status"]].to_numpy()
+        ]
+        shown = rows.iloc[::2][["keep", "share", "n_items"]].assign(
+            REML=words[::2], posterior=words[1::2]
+        )
         shown["share"] = [f"{share * 100:g}%" for share in shown["share"]]
         posterior = {"stan": "Stan", "exact": "the exact engine"}[options.engine]
         if options.model == "ordinal":
             posterior = "the ordinal panel model, on the latent scale and within panels"
         prior = options.priors["chosen"]
-        statuses = self.table.loc[(self.table["status"] != OK) & (self.table["method"] == "bayes"), "status"]
+        statuses = self.table.loc[
+            (self.table["status"] != OK) & (self.table["method"] == "bayes"), "status"
+        ]
         return Printout(
             "Reliability across restricted ranges",
             {
                 "Data": self.ratings.headline(),
                 "Subsets": f"{len(self.table) // 2}, ordered by {self.rank or 'mean score'}",
-                "Method": f"REML with {options.n_boot:,} bootstrap refits; posterior from {posterior}; seed {self.seed}",
+                "Method": (
+                    f"REML with {options.n_boot:,} bootstrap refits; posterior from "
+                    f"{posterior}; seed {self.seed}"
+                ),
                 "Priors": "the defaults, set for each subset" if prior is None else str(prior),
             },
             {f"{self.quantity}, with {options.level * 100:g}% intervals": shown},
             self._reading(),
-            [f"No usable posterior for {counted(n, 'subset')}: {why}." for why, n in statuses.value_counts().items()],
+            [
+                f"No usable posterior for {counted(n, 'subset')}: {why}."
+                for why, n in statuses.value_counts().items()
+            ],
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:

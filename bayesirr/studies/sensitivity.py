@@ -45,7 +45,8 @@ PANEL_PRIORS: dict[str, Any] = {
     "little rater bias": {"sd_rater": HalfNormal(0.25)},
     "much rater bias": {"sd_rater": LogNormal(0.7, 0.4)},
     "flat on IRR": BetaIRR(1, 1),
-    "looser thresholds": dict.fromkeys(("sd_shift", "sd_stretch", "sd_gap"), HalfNormal(1)) | {"thresholds": 1},
+    "looser thresholds": dict.fromkeys(("sd_shift", "sd_stretch", "sd_gap"), HalfNormal(1))
+    | {"thresholds": 1},
 }
 
 
@@ -97,28 +98,47 @@ def prior_sensitivity(
     if isinstance(source, PanelFit):
         if shares is not None or model is not None or engine not in (None, "stan"):
             raise RatingsError("A panel fit takes no `shares`, `model` or `engine`.")
-        result: Any = _of_panel(source, named or PANEL_PRIORS, funding, n_draws, level, executor, progress, seed)
+        result: Any = _of_panel(
+            source, named or PANEL_PRIORS, funding, n_draws, level, executor, progress, seed
+        )
         result._warn()
         return result
     if funding:
-        raise RatingsError(f"`{next(iter(funding))}` is not an option here. Funding rules need a panel fit.")
+        raise RatingsError(
+            f"`{next(iter(funding))}` is not an option here. Funding rules need a panel fit."
+        )
 
     fitted = source if isinstance(source, IrrFit) else None
     ratings = fitted.ratings if fitted else require_ratings(source).pre_scores()
-    model, selected = model or (fitted.model if fitted else "one_way"), fitted.selected if fitted else None
+    model, selected = (
+        model or (fitted.model if fitted else "one_way"),
+        fitted.selected if fitted else None,
+    )
     plain = model == "one_way" and not selected
     engine = checks.choice("engine", engine or ("exact" if plain else "stan"), ENGINES)
-    first = {"as fitted": fitted.prior.parts} if fitted else {} if named else {"default half-t": None}
+    first = (
+        {"as fitted": fitted.prior.parts} if fitted else {} if named else {"default half-t": None}
+    )
     named = first | (named or default_priors(OneWayData.of(ratings.items).unit))
     if shares is not None:
         if not plain:
             raise RatingsError("`shares` is for the plain one-way model.")
         options = SweepOptions(named, model, engine, 1.0, 1000, n_draws, level, seed)
-        table = sweep(ratings, options, shares=shares, keep=keep, rank=rank, executor=executor, progress=progress)
+        table = sweep(
+            ratings,
+            options,
+            shares=shares,
+            keep=keep,
+            rank=rank,
+            executor=executor,
+            progress=progress,
+        )
         result = RangeSensitivity(ratings, table, options)
     else:
         requests = [
-            replace(Request.of(ratings, model, engine, prior, selected, n_draws, seed), parallel=False)
+            replace(
+                Request.of(ratings, model, engine, prior, selected, n_draws, seed), parallel=False
+            )
             for prior in named.values()
         ]
         done = run_jobs(Request.fit, requests, label="Priors", progress=progress, executor=executor)

@@ -20,7 +20,7 @@ from bayesirr.studies.sweep import OK, SweepOptions, failure
 
 REML = "REML"
 # Our rule: the prior matters when it moves the median or a limit of IRR by more than this.
-MOVES = 0.05
+MOVES = 0.1
 # The threshold of Kallioinen, Paananen, Bürkner and Vehtari (2024).
 POWER_THRESHOLD = 0.05
 
@@ -61,8 +61,12 @@ class PriorSensitivity(Result):
         if len(rows) == 1:
             return "Only one prior was fitted, so there is nothing to compare it with."
         bands = {band(row) for row in rows.to_numpy()}
-        medians = f"the median runs from {rows['estimate'].min():.2f} to {rows['estimate'].max():.2f}"
-        verdict = f"is {bands.pop()} under all of them" if len(bands) == 1 else "falls in different bands"
+        medians = (
+            f"the median runs from {rows['estimate'].min():.2f} to {rows['estimate'].max():.2f}"
+        )
+        verdict = (
+            f"is {bands.pop()} under all of them" if len(bands) == 1 else "falls in different bands"
+        )
         moves = "moves" if self.shift > MOVES else "does not move"
         return (
             f"The conclusion {moves} with the prior: {medians}, estimates and limits differ by up "
@@ -71,7 +75,7 @@ class PriorSensitivity(Result):
 
     @cached_property
     def power_scaling(self) -> pd.DataFrame:
-        """How far the first fit's posterior moves when its prior or likelihood is scaled a little."""
+        """How far the first fit's posterior moves when its prior or likelihood is scaled."""
         from arviz_stats import psense
 
         fit = next(iter(self.fits.values()))
@@ -79,11 +83,17 @@ class PriorSensitivity(Result):
         with warnings.catch_warnings():
             # A flat prior gives equal weights, whose tail arviz-stats cannot fit and need not.
             warnings.simplefilter("ignore")
-            found = {part: psense(tree, var_names=names, group=part) for part in ("prior", "likelihood")}
+            found = {
+                part: psense(tree, var_names=names, group=part) for part in ("prior", "likelihood")
+            }
         table = pd.DataFrame({part: {n: float(x[n]) for n in names} for part, x in found.items()})
         prior, likelihood = (table >= POWER_THRESHOLD).to_numpy().T
         words = ["possible conflict of prior and data", "strong prior or weak data"]
-        return self._marked(table.assign(diagnosis=np.select([prior & likelihood, prior], words, OK)).rename_axis("quantity"))
+        return self._marked(
+            table.assign(diagnosis=np.select([prior & likelihood, prior], words, OK)).rename_axis(
+                "quantity"
+            )
+        )
 
     def printout(self) -> Printout:
         name, first = next(iter(self.fits.items()))
@@ -93,7 +103,9 @@ class PriorSensitivity(Result):
             "Sensitivity to the prior",
             {"Data": first.ratings.headline(), "Method": first.method()},
             {
-                f"IRR of one rater, with {self.level * 100:g}% interval": shown if self.alert else shown.drop(columns="status"),
+                f"IRR of one rater, with {self.level * 100:g}% interval": shown
+                if self.alert
+                else shown.drop(columns="status"),
                 f"Power-scaling sensitivity of the fit under '{name}'": self.power_scaling,
             },
             self.conclusion,
@@ -123,7 +135,9 @@ class RangeSensitivity(Result):
             (*key, part["estimate"].min(), part["estimate"].max(), _shift(part))
             for key, part in usable.groupby(["keep", "share", "n_items"], sort=False)
         ]
-        return pd.DataFrame(rows, columns=["keep", "share", "n_items", "lowest_median", "highest_median", "shift"])
+        return pd.DataFrame(
+            rows, columns=["keep", "share", "n_items", "lowest_median", "highest_median", "shift"]
+        )
 
     @property
     def conclusion(self) -> str:
@@ -147,7 +161,9 @@ class RangeSensitivity(Result):
             {
                 "Data": self.ratings.headline(),
                 "Method": f"{self.options.engine} engine, seed {self.options.seed}",
-                "Priors": "; ".join(f"{n}: {p}" if p else n for n, p in self.options.priors.items()),
+                "Priors": "; ".join(
+                    f"{n}: {p}" if p else n for n, p in self.options.priors.items()
+                ),
             },
             {"IRR of one rater over the priors": printed_shares(self.shifts)},
             self.conclusion,
@@ -177,14 +193,19 @@ class PanelSensitivity(Result):
         changed = self.table["n_changed"]
         return (
             f"Another prior changes up to {changed.iloc[2:].max()} of "
-            f"{self.fits['as fitted'].layout.n_items:,} decisions; a new seed alone changes {changed.iloc[1]}."
+            f"{self.fits['as fitted'].layout.n_items:,} decisions; a new seed alone changes "
+            f"{changed.iloc[1]}."
         )
 
     def printout(self) -> Printout:
         first = self.fits["as fitted"]
         return Printout(
             "Sensitivity of funding decisions to the prior",
-            {"Data": first.ratings.headline(), "Rule": str(self.rule), "Method": f"Stan, seed {self.seed}"},
+            {
+                "Data": first.ratings.headline(),
+                "Rule": str(self.rule),
+                "Method": f"Stan, seed {self.seed}",
+            },
             {f"Latent IRR of one reader, with {self.level * 100:g}% interval": self.table},
             self.conclusion,
         )

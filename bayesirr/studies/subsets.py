@@ -25,7 +25,9 @@ def from_end(order: np.ndarray, keep: str) -> np.ndarray:
     return order if keep == "top" else order[::-1]
 
 
-def restrict(ratings: Ratings, *, keep: str = "top", share: float, rank: str | None = None) -> Ratings:
+def restrict(
+    ratings: Ratings, *, keep: str = "top", share: float, rank: str | None = None
+) -> Ratings:
     """The ratings of the top or bottom `share` of items, by mean pre-score or a `rank` column."""
     checks.choice("keep", keep, DIRECTIONS)
     pre = require_ratings(ratings).pre_scores()
@@ -40,7 +42,9 @@ def first_items(ratings: Ratings, order: np.ndarray, n: int) -> Ratings:
     return replace(ratings.subset(kept[ratings.item.codes]), source=ratings.source)
 
 
-def running_sums(group: np.ndarray, n_groups: int, values: np.ndarray | None, ends: np.ndarray) -> np.ndarray:
+def running_sums(
+    group: np.ndarray, n_groups: int, values: np.ndarray | None, ends: np.ndarray
+) -> np.ndarray:
     """Sums by group over the first `ends[i]` entries, shaped (end, group). `ends` must rise."""
     segment = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
     cells = segment * n_groups + group[: ends[-1]]
@@ -52,7 +56,9 @@ def running_groups(
     group: np.ndarray, n_groups: int, mean: np.ndarray, within: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """The one-way counts, means, squares and within sum of the first `ends[i]` items."""
-    counts, sums, squares = (running_sums(group, n_groups, x, ends) for x in (None, mean, mean * mean))
+    counts, sums, squares = (
+        running_sums(group, n_groups, x, ends) for x in (None, mean, mean * mean)
+    )
     means = sums / np.maximum(counts, 1)
     return counts, means, np.maximum(squares - sums * means, 0), np.cumsum(within)[ends - 1]
 
@@ -65,7 +71,9 @@ def subset_statistics(
     sizes, group = np.unique(items.size[order], return_inverse=True)
     # Measuring from the first item keeps the digits of the smallest subsets.
     origin = items.mean[order[0]]
-    parts = running_groups(group, len(sizes), items.mean[order] - origin, items.within[order], stops)
+    parts = running_groups(
+        group, len(sizes), items.mean[order] - origin, items.within[order], stops
+    )
 
     values, code = np.unique(ratings.score, return_inverse=True)
     place = np.empty(len(order), int)

@@ -62,7 +62,14 @@ class _Subset:
         k = options.n_raters or data.k
         parts = reml.estimate(data, "reml", options.n_boot, self.seed)
         limits = bootstrap_intervals(irr(parts["item"], parts["residual"], k), options.level)
-        rows = [("reml", "REML", *limits, "the raters agree exactly on every item" if data.exact_agreement else OK)]
+        rows = [
+            (
+                "reml",
+                "REML",
+                *limits,
+                "the raters agree exactly on every item" if data.exact_agreement else OK,
+            )
+        ]
         for name, prior in options.priors.items():
             try:
                 data.require_disagreement()
@@ -75,7 +82,13 @@ class _Subset:
     def _posterior(self, data: OneWayData, prior: Any, k: float) -> tuple[np.ndarray, bool]:
         options, at = self.options, checks.probabilities(self.options.level)
         if self.ratings is not None:
-            fit = quiet_fit(Layout(self.ratings), PanelPrior.of(prior), options.n_draws, self.seed, parallel=False)
+            fit = quiet_fit(
+                Layout(self.ratings),
+                PanelPrior.of(prior),
+                options.n_draws,
+                self.seed,
+                parallel=False,
+            )
             return np.quantile(fit.draws(n_raters=k)["irr_k"], at), fit.diagnostics.converged
         joint = JointPrior.of(prior, MODELS["one_way"], self.location)
         if options.engine == "exact":
@@ -107,7 +120,8 @@ def sweep(
     def key(direction: str, n: int) -> tuple[int, int]:
         return (DIRECTIONS.index(direction) if n < total else 0), n
 
-    sizes, jobs = [n_kept(share, total) for share in shares], {}
+    sizes = [n_kept(share, total) for share in shares]
+    jobs: dict[tuple[int, int], _Subset] = {}
     ends = sorted(set(sizes))
     for direction in directions:
         listed = from_end(order, direction)
@@ -132,7 +146,17 @@ def sweep(
         for share, n in zip(shares, sizes, strict=True)
         for row in found[key(direction, n)]
     ]
-    columns = ["keep", "share", "n_items", "method", "prior", "estimate", "lower", "upper", "status"]
+    columns = [
+        "keep",
+        "share",
+        "n_items",
+        "method",
+        "prior",
+        "estimate",
+        "lower",
+        "upper",
+        "status",
+    ]
     table = pd.DataFrame(rows, columns=columns)
     return table.assign(at_boundary=(table["method"] == "reml") & table["estimate"].isin([0, 1]))
 

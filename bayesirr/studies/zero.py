@@ -70,15 +70,22 @@ class ZeroByChance(Result):
         """
         groups = self._expected
         shortfall = max(1 - np.sqrt(2 / (groups.n_items.item() - 1)), 0)
-        unlucky = Groups(groups.sizes, groups.counts, groups.means, groups.squares * shortfall, groups.within)
+        unlucky = Groups(
+            groups.sizes, groups.counts, groups.means, groups.squares * shortfall, groups.within
+        )
         irr = np.linspace(0, 0.999, 4000)
         curves = {"expected": groups, "unlucky": unlucky}
         deviances = {name: reml.deviance(x, irr / (1 - irr), 1) for name, x in curves.items()}
-        return pd.DataFrame({"irr_1": irr} | {name: np.exp((x.min() - x) / 2) for name, x in deviances.items()})
+        return pd.DataFrame(
+            {"irr_1": irr} | {name: np.exp((x.min() - x) / 2) for name, x in deviances.items()}
+        )
 
     def printout(self) -> Printout:
         groups = self._expected
-        design = f"{counted(int(groups.n_ratings.item()), 'rating')} of {counted(int(groups.n_items.item()), 'item')}"
+        design = (
+            f"{counted(int(groups.n_ratings.item()), 'rating')} of "
+            f"{counted(int(groups.n_items.item()), 'item')}"
+        )
         return Printout(
             "A zero by chance",
             {"Design": design, "Method": self.method},
@@ -87,4 +94,6 @@ class ZeroByChance(Result):
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"zero_by_chance": pd.DataFrame([{"irr": self.irr, "probability": self.probability}])}
+        return {
+            "zero_by_chance": pd.DataFrame([{"irr": self.irr, "probability": self.probability}])
+        }

@@ -1,0 +1,5 @@
+"""`python -m bayesirr`."""
+
+from bayesirr.present.cli import main
+
+raise SystemExit(main())

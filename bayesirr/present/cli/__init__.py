@@ -1,0 +1,153 @@
+"""The `bayesirr` command: run one analysis, print it, and write the files asked for."""
+
+import json
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesirr.common.errors import ConvergenceWarning, RatingsError, StanError, listed
+from bayesirr.common.files import replacing, writable
+from bayesirr.present import export
+from bayesirr.present.cli.commands import RUN, Outcome
+from bayesirr.present.cli.flags import OUTPUT, dashed, in_flags, parse
+from bayesirr.present.plots import KINDS, figure_of, painter
+from bayesirr.present.report import write_report
+from bayesirr.stan.compiler import setup
+from bayesirr.stan.toolchain import say
+
+FAILED, MISTAKE, NOT_CONVERGED, INTERRUPTED = 1, 2, 3, 130
+ENDINGS = {
+    "plot": (".png", ".pdf", ".svg"),
+    "tables": export.FORMATS,
+    "save": (".nc",),
+    "output": (".html", ".htm"),
+}
+DEFAULT_FILES = {
+    "demo": {"plot": "bayesirr_demo.png"},
+    "report": {"output": "bayesirr_report.html"},
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    # Being told to stop is handled like Ctrl-C, which leaves no chain or half-written file behind.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return _run(arguments)
+    except RatingsError as error:
+        return _fail(in_flags(str(error)), MISTAKE)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except PermissionError as error:
+        return _fail(
+            f"{error}. Check its permissions, and that no other program has it open.", MISTAKE
+        )
+    except (StanError, OSError) as error:
+        return _fail(in_flags(str(error)), FAILED)
+    except MemoryError:
+        return _fail("There is not enough memory. Try fewer draws, or part of the data.", FAILED)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", INTERRUPTED)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _fail(message: str, status: int) -> int:
+    say(f"bayesirr: {message}")
+    return status
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    command, given = parse(arguments)
+    if command == "setup":
+        print(setup())
+        return 0
+    wanted = DEFAULT_FILES.get(command, {}) | given.take(*OUTPUT, *ENDINGS, "title")
+    _check_files(wanted, given.get("file"))
+    if "save" in wanted and given.keys() & {"classical", "no_posterior"}:
+        raise RatingsError("--save is for a posterior. Use --tables.")
+    if "kind" in wanted and "plot" not in wanted:
+        raise RatingsError("--kind chooses the figure for --plot. Give both.")
+    outcome = RUN[command](given)
+    # The fit is saved first, so that no later failure can cost the time it took.
+    if "save" in wanted:
+        outcome.fit.save(wanted["save"])
+    try:
+        _write_files(outcome, wanted)
+    finally:
+        _print(outcome, wanted)
+    for name in ENDINGS.keys() & wanted.keys():
+        say(f"Wrote {wanted[name]}")
+    alerts = dict.fromkeys(result.alert for result in outcome.results if result.alert)
+    return _fail(in_flags(" ".join(alerts)), NOT_CONVERGED) if alerts else 0
+
+
+def _check_files(wanted: dict[str, Any], source: str | None) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace the input."""
+    paths = {} if source is None else {"the input": Path(source).expanduser().resolve()}
+    for name, endings in ENDINGS.items():
+        if name in wanted:
+            if Path(wanted[name]).suffix.lower() not in endings:
+                raise RatingsError(
+                    f"{dashed(name)} writes {listed(endings)} files, not '{wanted[name]}'."
+                )
+            paths[dashed(name)] = writable(wanted[name])
+    for (a, first), (b, second) in combinations(paths.items(), 2):
+        if first == second or (first.exists() and second.exists() and first.samefile(second)):
+            raise RatingsError(f"{b} is the same file as {a}. Choose another name.")
+
+
+def _tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
+    """The main result's tables first."""
+    ordered = outcome.results if outcome.main_first else outcome.results[::-1]
+    return export.named_tables(
+        {name: table}
+        for x in ordered
+        for name, table in x.tables(**outcome.options.get(x, {})).items()
+    )
+
+
+def _write_files(outcome: Outcome, wanted: dict[str, Any]) -> None:
+    if "output" in wanted:
+        write_report(
+            outcome.results, wanted["output"], **{k: wanted[k] for k in wanted.keys() & {"title"}}
+        )
+    if "tables" in wanted:
+        export.write_tables(_tables(outcome), wanted["tables"])
+    if "plot" in wanted:
+        kind, results = wanted.get("kind"), outcome.results[::-1]
+        drawn = next((x for x in results if kind in KINDS.get(type(x), {})), results[0])
+        options = outcome.options.get(drawn, {})
+        known = painter(type(drawn), kind).__kwdefaults__ or {}
+        figure = figure_of(
+            drawn, kind, **{name: options[name] for name in options.keys() & known.keys()}
+        )
+        with replacing(wanted["plot"]) as scratch:
+            figure.savefig(scratch, dpi=200)
+
+
+def _print(outcome: Outcome, wanted: dict[str, Any]) -> None:
+    if wanted.get("json"):
+        numbers = {name: export.records(table) for name, table in _tables(outcome).items()}
+        seeds = [x.seed for x in (outcome.fit, *outcome.results) if hasattr(x, "seed")]
+        converged = not any(result.alert for result in outcome.results)
+        print(
+            json.dumps(
+                {"converged": converged, "seed": next(iter(seeds), None)} | numbers, allow_nan=False
+            )
+        )
+    elif "output" not in wanted:
+        text = "\n\n\n".join(x.text(**outcome.options.get(x, {})) for x in outcome.results)
+        # A label that the terminal cannot show must not cost the user the whole result.
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)

@@ -1,0 +1,111 @@
+"""`write_tables`: results as a spreadsheet or a CSV file, with labels kept as text."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesirr.common.errors import RatingsError
+from bayesirr.common.files import PathLike, replacing
+from bayesirr.common.result import Result, flat
+
+FORMATS = (".csv", ".xlsx")
+MOST_SHEET_ROWS = 1_048_575
+
+
+def named_tables(results: Any) -> dict[str, pd.DataFrame]:
+    """The tables of a result, a table, or a list or mapping of either, under distinct names."""
+    if isinstance(results, pd.DataFrame):
+        return {"table": results}
+    if isinstance(results, Result):
+        return results.tables()
+    if isinstance(results, str) or not isinstance(results, Iterable):
+        raise RatingsError(f"Expected results or tables, but got {type(results).__name__}.")
+    found: dict[str, pd.DataFrame] = {}
+    for key, part in (
+        results.items() if isinstance(results, Mapping) else ((None, x) for x in results)
+    ):
+        for name, table in named_tables(part).items():
+            if key is not None:
+                name = str(key) if isinstance(part, pd.DataFrame) else f"{key} {name}"
+            found[_unused(name, found)] = table
+    return found
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    used = {text.casefold() for text in taken}
+    options = (name, *(f"{name[:26]}_{n}" for n in range(2, len(used) + 2)))
+    return next(option for option in options if option.casefold() not in used)
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows as plain values that JSON can hold: None stands for a blank or an infinity."""
+    rows = flat(table).to_dict("records")
+    return [
+        {
+            name: None if isinstance(x, float) and not math.isfinite(x) else x
+            for name, x in row.items()
+        }
+        for row in rows
+    ]
+
+
+def write_tables(results: Any, path: PathLike) -> Path:
+    """Write every table to a sheet of an .xlsx file, or the first table to a .csv file.
+
+    Numbers are not rounded. In a CSV file, a label that a spreadsheet would run as a formula gets
+    a leading apostrophe.
+    """
+    target, tables = Path(path), named_tables(results)
+    if target.suffix.lower() not in FORMATS:
+        raise RatingsError(f"Cannot write tables to '{path}'. The name must end in .csv or .xlsx.")
+    if not tables:
+        raise RatingsError(
+            "There are no tables to write. For the ratings themselves, pass their `table`."
+        )
+    content = (
+        _csv(next(iter(tables.values()))) if target.suffix.lower() == ".csv" else _workbook(tables)
+    )
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    return target
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    cells = flat(table).astype(object).map(_inert).rename(columns=_inert)
+    # Excel needs the byte-order mark to read the file as UTF-8.
+    return cells.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC).encode("utf-8-sig")
+
+
+def _workbook(tables: dict[str, pd.DataFrame]) -> bytes:
+    from xlsxwriter import Workbook
+
+    if max(map(len, tables.values())) > MOST_SHEET_ROWS:
+        raise RatingsError(f"A table is over Excel's limit of {MOST_SHEET_ROWS:,} rows. Use .csv.")
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        text, heading = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
+        for name, table in tables.items():
+            allowed = re.sub(r"[\[\]:*?/\\']", "_", name)[:31] or "table"
+            sheet, cells = book.add_worksheet(_unused(allowed, book.sheetnames)), flat(table)
+            for column, (title, values) in enumerate(cells.items()):
+                sheet.write_string(0, column, str(title), heading)
+                for row, value in enumerate(values.tolist(), 1):
+                    if pd.isna(value):
+                        continue
+                    if isinstance(value, int | float) and math.isfinite(value):
+                        sheet.write(row, column, value)
+                    else:
+                        sheet.write_string(row, column, str(value), text)
+            sheet.freeze_panes(1, 0)
+            sheet.autofit()
+    return content.getvalue()

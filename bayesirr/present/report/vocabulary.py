@@ -1,0 +1,83 @@
+"""Plain names for the report's quantities and columns, and the works that it cites."""
+
+QUANTITIES = {
+    "irr_1": "Reliability of one rater",
+    "irr_k": "Reliability of the mean of k",
+    "consistency_1": "Consistency of one rater",
+    "consistency_k": "Consistency of the mean of k",
+    "ranking_1": "Ranking by one rater",
+    "ranking_k": "Ranking by the mean of k",
+    "sd_item": "Spread between items (SD)",
+    "sd_rater": "Spread of rater severity (SD)",
+    "sd_residual": "Rater noise (SD)",
+    "mean": "Average score",
+    "rater_mean": "Average leniency before discussion",
+    "sd_post": "Noise in post-scores (SD)",
+    "sd_nonreader": "Noise in non-readers' scores (SD)",
+    "weight_own": "Reader's weight on own pre-score",
+    "weight_discussion": "Reader's weight on discussion",
+    "weight_others": "Reader's weight on other readers",
+    "nonreader_weight_discussion": "Non-reader's weight on discussion",
+    "nonreader_weight_readers": "Non-reader's weight on readers",
+}
+
+COLUMNS = {
+    "lower": "From",
+    "upper": "To",
+    **{method: method.upper() for method in ("reml", "ml", "anova")},
+    **{f"{method}_lower": "From" for method in ("reml", "ml", "anova")},
+    **{f"{method}_upper": "To" for method in ("reml", "ml", "anova")},
+    "keep": "Kept from the",
+    "n_items": "Items",
+    "n_raters": "Raters",
+    "n_reviews": "Reviews",
+    "n_changed": "Decisions changed",
+    "posterior": "Bayesian estimate",
+    "irr_k": "Reliability of the mean",
+    "probability_target": "Chance of reaching the target",
+    "probability_top": "Chance of being truly top",
+    "probability_clear": "Chance of clearing the cut-off",
+    "probability_above": "Chance that it is above 0",
+    "share_truly_top": "Funded items that are truly top",
+}
+
+# Each key is the citation as the methods paragraph writes it.
+REFERENCES = {
+    "Bartoš and Martinková": "Bartoš, F. and Martinková, P. (2024). Assessing quality of "
+    "selection procedures: "
+    "lower bound of false positive rate as a function of inter-rater reliability. "
+    "British Journal of "
+    "Mathematical and Statistical Psychology 77.",
+    "Carpenter et al.": "Carpenter, B. et al. (2017). Stan: a probabilistic programming language. "
+    "Journal of Statistical Software 76(1).",
+    "Cicchetti": "Cicchetti, D. V. (1994). Guidelines, criteria, and rules of thumb for "
+    "evaluating normed and "
+    "standardized assessment instruments in psychology. Psychological Assessment 6, 284–290.",
+    "D'Andrea and O'Dwyer": "D'Andrea, R. and O'Dwyer, J. P. (2017). Can editors save "
+    "peer review from peer "
+    "reviewers? PLoS ONE 12, e0186111.",
+    "Erosheva et al.": "Erosheva, E. A., Martinková, P. and Lee, C. J. (2021). When zero "
+    "may not be zero: a "
+    "cautionary note on the use of inter-rater reliability in evaluating grant peer "
+    "review. Journal of the "
+    "Royal Statistical Society A 184, 904–919.",
+    "Heyard et al.": "Heyard, R., Ottaviani, M., Salanti, G. and Egger, M. (2022). Rethinking "
+    "the funding line at "
+    "the Swiss National Science Foundation: Bayesian ranking and lottery. Statistics and Public "
+    "Policy 9, 110–121.",
+    "Johnson": "Johnson, V. E. (2008). Statistical analysis of the National Institutes of "
+    "Health peer review "
+    "system. Proceedings of the National Academy of Sciences 105, 11076–11080.",
+    "Kallioinen et al.": "Kallioinen, N., Paananen, T., Bürkner, P.-C. and Vehtari, A. "
+    "(2024). Detecting and "
+    "diagnosing prior and likelihood sensitivity with power-scaling. Statistics "
+    "and Computing 34, 57.",
+    "Shrout and Fleiss": "Shrout, P. E. and Fleiss, J. L. (1979). Intraclass correlations: "
+    "uses in assessing "
+    "rater reliability. Psychological Bulletin 86, 420–428.",
+    "ten Hove et al.": "ten Hove, D., Jorgensen, T. D. and van der Ark, L. A. (2024). Updated "
+    "guidelines on selecting "
+    "an intraclass correlation coefficient for interrater reliability, with "
+    "applications to incomplete "
+    "observational designs. Psychological Methods 29, 967–979.",
+}
