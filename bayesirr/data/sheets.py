@@ -73,7 +73,7 @@ def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Shee
             if sheet is not None and sheet not in names:
                 raise RatingsError(f"There is no sheet '{sheet}'. The sheets are {quoted(names)}.")
             grids = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: _grid(book, name, merges=path.suffix.lower() != ".ods")
                 for name in (names if sheet is None else [sheet])
             }
     except CalamineError as error:
@@ -91,6 +91,16 @@ def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Shee
     if not grid:
         raise RatingsError(f"'{path.name}' is empty.")
     return Sheet(pd.DataFrame(grid[at + 1 :], columns=grid[at], dtype=object), at + 2)
+
+
+def _grid(book: Any, name: str, merges: bool) -> list[list[Any]]:
+    """A worksheet's cells. One that is merged over several rows belongs to each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else []:
+        for row in grid[top + 1 : bottom + 1]:
+            row[column : column + 1] = grid[top][column : column + 1]
+    return grid
 
 
 def _from_text(path: Path, wanted: Sequence[str]) -> Sheet:

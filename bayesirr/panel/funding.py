@@ -203,6 +203,7 @@ class Funding(Result):
             facts["Spent"] = f"{table['cost'][table['funded']].sum():,.10g}"
         shown = ["panel", "raw_mean", "raw_rank", "expected_rank", "probability_top", "decision"]
         shown += ["funded"] * bool(drawn) + ["cost"] * ("cost" in table)
+        price = "A lottery costs a little of that number, to avoid deciding on tiny differences."
         pooling = "Pooling assumes that every panel's items are equally good on average."
         return Printout(
             "Funding decision",
@@ -212,7 +213,7 @@ class Funding(Result):
             f"{found['n_funded']:,} funded items ({found['share_changed']:.0%}). The expected "
             f"number of truly top items funded is {found['expected_top']:.1f}, against "
             f"{found['expected_top_by_raw_mean']:.1f} by raw mean.",
-            [pooling] * (self.rule.pooled and table["panel"].nunique() > 1),
+            [price] * bool(drawn) + [pooling] * (self.rule.pooled and table["panel"].nunique() > 1),
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:

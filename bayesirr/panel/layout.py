@@ -124,14 +124,14 @@ class Readers:
         self.pre_row = np.full(len(pairs), -1)
         self.pre_row[np.searchsorted(pairs, layout.pair[seen])] = seen
         self.of_post = np.searchsorted(pairs, layout.pair[post])
-        bounds = np.r_[self.items, layout.n_items]
-        self.start: np.ndarray = np.searchsorted(self.item, bounds)
+        bounds = np.append(self.items, layout.n_items)
+        self.start = np.searchsorted(self.item, bounds)
         stand_ins = np.flatnonzero(~np.isin(self.item, layout.item[post]))
         sources = np.r_[stand_ins, len(pairs) + np.arange(len(self.of_post))]
         source_item = np.r_[self.item[stand_ins], layout.item[post]]
         order = np.argsort(source_item, kind="stable")
         self.source = sources[order]
-        self.source_start: np.ndarray = np.searchsorted(source_item[order], bounds)
+        self.source_start = np.searchsorted(source_item[order], bounds)
 
     def position(self, item: np.ndarray) -> np.ndarray:
         """Items' positions among the discussed."""

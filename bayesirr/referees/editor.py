@@ -10,6 +10,7 @@ import pandas as pd
 import scipy
 
 from bayesirr.common import checks
+from bayesirr.common.errors import counted
 from bayesirr.common.result import Printout, Result
 from bayesirr.referees.rates import (
     PAPERS_POPULATION,
@@ -191,7 +192,7 @@ class StrategyComparison(Result):
         shares = self.table["selfish_share"].unique()
         return Printout(
             "Editorial strategies, simulated (D'Andrea and O'Dwyer 2017)",
-            {"Method": f"means of {self.n_runs} runs, seed {self.seed}"},
+            {"Method": f"means of {counted(self.n_runs, 'run')}, seed {self.seed}"},
             {
                 "Outcomes": self.table[
                     self.table["selfish_share"].isin(shares[:: -(-len(shares) // 5)])

@@ -40,7 +40,9 @@ def classical_icc(ratings: Ratings) -> "ClassicalIcc":
     gaps -= offsets[rater.codes]
     between = k * data.groups.squares.item() / (n - 1)
     raters, residual = n * (offsets @ offsets) / (k - 1), gaps @ gaps / ((n - 1) * (k - 1))
-    return ClassicalIcc(ratings, between, raters / data.unit**2, float(residual) / data.unit**2)
+    return ClassicalIcc(
+        ratings, between, float(raters) / data.unit**2, float(residual) / data.unit**2
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 MOST_GROUPS = 2000
 MOST_PAIRED_GROUPS = 8
-COMPARED = ("irr_1", "sd_residual")
+COMPARED = {"irr_1": "reliability", "sd_residual": "rater noise"}
 
 
 def split_by(ratings: Ratings, by: str) -> tuple[dict[str, Ratings], dict[str, str]]:
@@ -143,7 +143,8 @@ class GroupedFit(Result):
         shown = summary[summary.index.get_level_values("quantity").isin(["irr_k", *COMPARED])]
         clear = gaps[(gaps["lower"] > 0) | (gaps["upper"] < 0)]
         found = [
-            f"{row.quantity} is {'higher' if row.estimate > 0 else 'lower'} for {row.group} than "
+            f"{COMPARED[row.quantity]} is {'higher' if row.estimate > 0 else 'lower'} "
+            f"for {row.group} than "
             f"for {row.reference}"
             for row in clear.itertuples()
         ]

@@ -191,10 +191,10 @@ class PanelSensitivity(Result):
     def conclusion(self) -> str:
         """One sentence on whether the prior changes who is funded."""
         changed = self.table["n_changed"]
+        most, total = changed.iloc[2:].max(), self.fits["as fitted"].layout.n_items
         return (
-            f"Another prior changes up to {changed.iloc[2:].max()} of "
-            f"{self.fits['as fitted'].layout.n_items:,} decisions; a new seed alone changes "
-            f"{changed.iloc[1]}."
+            f"Another prior changes {f'up to {most}' if most else 'none'} of {total:,} decisions; "
+            f"a new seed alone changes {changed.iloc[1] or 'none'}."
         )
 
     def printout(self) -> Printout:

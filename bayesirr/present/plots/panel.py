@@ -114,11 +114,12 @@ def _rank_intervals(
 def raw_ranks(fit: PanelFit, ax: "Axes", *, pooled: bool = False) -> None:
     """The rank by raw mean against the model's."""
     table = fit.merits(pooled=pooled)
+    adjusted = (table if pooled else table.groupby("panel"))["expected_rank"].rank(method="first")
     few, end = len(table) <= 500, table["raw_rank"].max() + 1
     ax.plot([1, end - 1], [1, end - 1], color=GREY, linewidth=0.8, label="No change")
     ax.scatter(
         table["raw_rank"],
-        table["expected_rank"],
+        adjusted,
         s=14 if few else 5,
         color=BLUE,
         alpha=0.6 if few else 0.3,
@@ -129,7 +130,7 @@ def raw_ranks(fit: PanelFit, ax: "Axes", *, pooled: bool = False) -> None:
     where = "" if pooled or fit.layout.n_panels == 1 else " in its panel"
     ax.set(
         xlabel=f"Rank by raw mean{where}",
-        ylabel="Expected rank after adjustment",
+        ylabel="Rank after adjustment",
         xlim=(0, end),
         ylim=(end, 0),
     )

@@ -106,7 +106,7 @@ def screening(result: Screening, ax: "Axes") -> None:
         label=f"Usual rate {result.usual_rate:.0%}",
     )
     ax.set(
-        xlabel="Reviews compared", ylabel="Share that disagree", ylim=(-0.03, 1.05), xlim=(0, None)
+        xlabel="Reviews compared", ylabel="Share that disagree", ylim=(-0.02, None), xlim=(0, None)
     )
     style.whole_ticks(ax, "x")
     style.legend(ax)

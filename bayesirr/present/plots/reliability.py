@@ -84,6 +84,12 @@ def reliability_axis(ax: "Axes") -> None:
     ax.spines["left"].set_visible(False)
 
 
+def even_draws(fit: IrrFit) -> np.ndarray:
+    """Evenly spaced quantiles of IRR, of which the exact engine has as many as a curve needs."""
+    n = 200_000 if fit.engine == "exact" else fit.n_draws
+    return fit.irr_quantiles((np.arange(n) + 0.5) / n)
+
+
 def posterior(fit: IrrFit, ax: "Axes", *, level: float = 0.95) -> None:
     """The posterior of IRR, beside its prior and REML."""
     beside(compare_irr(fit), ax, level=level)
@@ -91,7 +97,7 @@ def posterior(fit: IrrFit, ax: "Axes", *, level: float = 0.95) -> None:
 
 def beside(pair: IrrComparison, ax: "Axes", *, level: float = 0.95) -> None:
     """The posterior density, with both intervals under it."""
-    x, height = style.density(pair.fit.quantities()["irr_1"])
+    x, height = style.density(even_draws(pair.fit))
     ax.fill_between(x, height, color=BLUE, alpha=0.3, linewidth=0)
     ax.plot(x, height, color=BLUE, linewidth=1)
     method = pair.estimate.method.upper() + " in the kept items" * bool(pair.fit.selected)
@@ -145,6 +151,8 @@ def groups(fit: GroupedFit, ax: "Axes", *, level: float = 0.95, quantity: str = 
     checks.choice("quantity", quantity, list(summary.index.unique("quantity")))
     table = summary.xs(quantity, level="quantity")
     style.forest(ax, table.index, table)
+    if quantity != "mean":
+        ax.set_xlim(0, 1.1 * table["upper"].max())
     ax.set(
         xlabel=f"{_named(quantity)}, with {style.percent(level)} interval",
         ylabel=style.plain(fit.by),

@@ -8,7 +8,7 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.common.result import INTERVAL, in_words
 from bayesirr.present.plots import style
-from bayesirr.present.plots.reliability import ONE_RATER, reliability_axis
+from bayesirr.present.plots.reliability import ONE_RATER, even_draws, reliability_axis
 from bayesirr.present.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED
 from bayesirr.studies.implied import ImpliedPrior
 from bayesirr.studies.planning import ReviewPlan
@@ -65,23 +65,15 @@ def restriction(
         label = f"REML expected if the full-range model is true ({level})"
         if coarse:
             ax.vlines(
-                band["x"], band["lower"], band["upper"], colors="#dddddd", linewidth=18, label=label
+                band["x"], band["lower"], band["upper"], colors="#e2e2e2", linewidth=14, label=label
             )
         else:
             ax.fill_between(
-                band["x"],
-                band["lower"],
-                band["upper"],
-                facecolor="none",
-                edgecolor=GREY,
-                hatch="////",
-                linewidth=0.4,
-                alpha=0.7,
-                label=label,
+                band["x"], band["lower"], band["upper"], color="#e2e2e2", linewidth=0, label=label
             )
     bayes = "Posterior, latent scale" if result.options.model == "ordinal" else "Posterior"
     for method, name, colour, nudge in (("bayes", bayes, BLUE, 1), ("reml", "REML", ORANGE, -1)):
-        rows, label = table[table["method"] == method], f"{name} ({level} interval)"
+        rows, label = table[table["method"] == method], f"{name}, with {level} interval"
         if coarse:
             x = rows["x"] + nudge * ax.get_xlim()[1] / 140
             ax.vlines(x, rows["lower"], rows["upper"], colors=colour)
@@ -95,7 +87,9 @@ def restriction(
                 label=label,
             )
         else:
-            style.band(ax, rows["x"], rows, colour, label, linewidth=1.6)
+            dash, width = ("-", 2.2) if nudge > 0 else ("--", 1.4)
+            ax.plot(rows["x"], rows["estimate"], dash, color=colour, linewidth=width, label=label)
+            ax.plot(rows["x"], rows[["lower", "upper"]], dash, color=colour, linewidth=0.6)
     failed = table[table["status"] == NOT_CONVERGED]
     if len(failed):
         ax.plot(failed["x"], failed["estimate"], "x", color=RED, label="Not converged")
@@ -110,7 +104,7 @@ def overlay(result: PriorSensitivity, ax: "Axes") -> None:
     """The posterior under each prior."""
     reach = []
     for n, (name, fit) in enumerate(result.fits.items()):
-        draws = fit.quantities()["irr_1"]
+        draws = even_draws(fit)
         reach += list(np.quantile(draws, [0.0005, 0.9995]))
         # A leading space keeps a name that starts with an underscore in the legend.
         ax.plot(

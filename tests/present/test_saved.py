@@ -1,0 +1,90 @@
+import pickle
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import xarray as xr
+from support import read, uneven
+
+import bayesirr as bi
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    table = uneven(1, n_items=30).replace({"P0": "007", "P1": "Zoë/=1+1", "R0": "NA"})
+    return read(table.assign(group=table["item"].str.len() > 2, secret="home address"), best="high")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"engine": "exact", "prior": bi.BetaIRR(2, 3)},
+        {"model": "crossed", "prior": {"sd_rater": bi.Uniform(4)}},
+        {"selected": bi.Selected("top", share=0.6)},
+        {"by": "group"},
+    ],
+    ids=str,
+)
+def test_a_fit_comes_back_whole(ratings, options, tmp_path):
+    fit = bi.fit_irr(ratings, seed=1, **options)
+    fit.save(path := tmp_path / "fit.nc")
+    for copy in (bi.load(path), pickle.loads(pickle.dumps(fit))):
+        pd.testing.assert_frame_equal(
+            copy.summary(n_raters=4, level=0.8), fit.summary(n_raters=4, level=0.8)
+        )
+        assert repr(copy) == repr(fit) and copy.diagnostics == fit.diagnostics
+        xr.testing.assert_allclose(copy.idata, fit.idata)
+    assert b"home address" not in path.read_bytes()
+
+
+def test_a_panel_fit_comes_back_with_the_same_lottery(panel_fit, tmp_path):
+    panel_fit.save(path := tmp_path / "panel.nc")
+    loaded = bi.load(path)
+    assert repr(loaded) == repr(panel_fit)
+    pd.testing.assert_frame_equal(
+        loaded.fund(n_awards=6, lottery=True), panel_fit.fund(n_awards=6, lottery=True)
+    )
+    pd.testing.assert_frame_equal(loaded.raters(), panel_fit.raters())
+    pd.testing.assert_frame_equal(
+        loaded.predictive_check().table, panel_fit.predictive_check().table
+    )
+
+
+@pytest.mark.parametrize("kind", ["irr", "groups", "panel"])
+def test_files_of_format_1_still_open(kind):
+    """Fits to simulated ratings, kept as they were written. Never make them again."""
+    folder = Path(__file__).with_name("format_1")
+    fit = bi.load(folder / f"{kind}.nc")
+    expected = pd.read_csv(folder / f"{kind}.csv")
+    assert fit.summary()["estimate"].tolist() == pytest.approx(
+        expected["estimate"].tolist(), rel=1e-5
+    )
+
+
+def test_other_files_are_refused(ratings, tmp_path, monkeypatch):
+    monkeypatch.setattr("bayesirr.data.archive.FORMAT_VERSION", 2)
+    bi.fit_irr(ratings, engine="exact").save(path := tmp_path / "fit.nc")
+    monkeypatch.undo()
+    with pytest.raises(bi.RatingsError, match="format 2"):
+        bi.load(path)
+    path.write_bytes(path.read_bytes()[:3000])
+    with pytest.raises(bi.RatingsError, match="damaged"):
+        bi.load(path)
+
+
+@pytest.mark.parametrize("name", ["fit.nc", "tables.xlsx", "tables.csv", "report.html"])
+def test_a_full_disk_leaves_the_earlier_file(ratings, name, tmp_path, monkeypatch):
+    def full(path, *_, **__):
+        with path.open("wb") as file:
+            file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / name).write_text("earlier")
+    fit = bi.fit_irr(ratings, engine="exact")
+    write = {".nc": type(fit).save, ".html": bi.write_report}.get(path.suffix, bi.write_tables)
+    monkeypatch.setattr(Path, "write_bytes", full)
+    monkeypatch.setattr(Path, "write_text", full)
+    with pytest.raises(OSError, match="No space"):
+        write(fit, path)
+    assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]

@@ -1,0 +1,189 @@
+import numpy as np
+import pytest
+from scipy import stats
+from support import assert_quantiles, covariance, dense_posterior, irr_of, read, uneven
+
+import bayesirr as bi
+
+PRIORS = {
+    "default": None,
+    "half-normal": bi.HalfNormal(1),
+    "tight": bi.HalfNormal(0.05),
+    "half-Cauchy": bi.HalfCauchy(1),
+    "exponential": bi.Exponential(0.5),
+    "uniform": bi.Uniform(10),
+    "binding uniform": bi.Uniform(0.8),
+    "inverse-gamma": bi.InverseGamma(1, 0.5),
+    "vague inverse-gamma": bi.InverseGamma(0.001, 0.001),
+    "log-normal": bi.LogNormal(1, 0.5),
+    "beta": bi.BetaIRR(2, 5),
+    "mixed": {"sd_item": bi.Uniform(1), "sd_residual": bi.HalfT(1, df=7)},
+}
+
+
+def least_ess(fit):
+    return min(fit.diagnostics.ess_bulk, fit.diagnostics.ess_tail)
+
+
+def test_both_engines_match_brute_force_integration(real, reference):
+    for row in reference("reference/posterior_one_way.csv").itertuples():
+        ratings = real(row.data)
+        if row.top_items < ratings.n_items:
+            ratings = bi.restrict(ratings, share=row.top_items / ratings.n_items, rank="ScoreRankAdj")
+        limits = row.median, row.lower, row.upper
+        np.testing.assert_allclose(irr_of(bi.fit_irr(ratings, engine="exact")), limits, atol=5e-4)
+        fit = bi.fit_irr(ratings, seed=1)
+        assert fit.diagnostics.converged and fit.diagnostics.divergences == 0
+        # The reference is rounded too coarsely to place a lower limit near zero.
+        assert_quantiles(fit.draws()["irr_1"], limits[::2], least_ess(fit), (0.5, 0.975))
+
+
+@pytest.mark.parametrize("n_items", [2, 4, 60])
+@pytest.mark.parametrize("name", PRIORS)
+def test_the_engines_agree_under_every_prior(name, n_items):
+    ratings = read(uneven(n_items, n_items))
+    fit, exact = (
+        bi.fit_irr(ratings, prior=PRIORS[name], engine=x, seed=1) for x in ("stan", "exact")
+    )
+    assert fit.diagnostics.converged
+    for quantity, limits in exact.summary().iterrows():
+        assert_quantiles(fit.draws()[quantity], limits, least_ess(fit))
+        assert_quantiles(exact.draws()[quantity], limits, 4000)
+
+
+def test_the_exact_engine_matches_a_dense_likelihood():
+    table = uneven(1, n_items=7)
+    draws, weight = dense_posterior(table)
+    summary = bi.fit_irr(read(table), engine="exact").summary(level=0.8)
+    for name, values in draws.items():
+        below = [np.average(values < limit, weights=weight) for limit in summary.loc[name]]
+        np.testing.assert_allclose(below, [0.5, 0.1, 0.9], atol=0.005)
+
+
+@pytest.mark.parametrize(("n_items", "pool"), [(8, 4), (6, 12)])
+def test_the_crossed_posterior_matches_a_dense_likelihood(n_items, pool):
+    table = uneven(2, n_items, pool)
+    draws, weight = dense_posterior(table, crossed=True)
+    fit = bi.fit_irr(read(table), model="crossed", n_draws=8000, seed=1)
+    for name, values in draws.items():
+        limits = np.quantile(values, [0.5, 0.1, 0.9], weights=weight, method="inverted_cdf")
+        assert_quantiles(fit.draws()[name], limits, least_ess(fit), (0.5, 0.1, 0.9))
+
+
+def test_the_crossed_posterior_matches_brms_on_nih(public):
+    fit = bi.fit_irr(public("nih"), model="crossed", seed=1)
+    assert fit.diagnostics.converged
+    np.testing.assert_allclose(irr_of(fit), [0.341, 0.313, 0.369], atol=0.004)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["aibs", "snsf", "aibs_whole_panel", "conference", "essays", "shrout_fleiss", "penicillin"],
+)
+def test_the_crossed_model_converges_on_real_data(real, name):
+    assert bi.fit_irr(real(name), model="crossed", seed=1).diagnostics.converged
+
+
+@pytest.mark.parametrize(("times", "plus"), [(1, 1e9), (1e-6, 0), (12, 0)])
+@pytest.mark.parametrize("model", ["one_way", "crossed"])
+def test_stan_converges_in_any_units(times, plus, model):
+    table = uneven(1, n_items=80)
+    fit = bi.fit_irr(read(table.assign(score=table["score"] * times + plus)), model=model, seed=1)
+    assert fit.diagnostics.converged
+    assert irr_of(fit)[0] == pytest.approx(
+        irr_of(bi.estimate_irr(read(table), model=model, n_boot=0))[0], abs=0.03
+    )
+
+
+def test_a_seed_fixes_the_draws_and_exact_needs_none():
+    ratings = read(uneven(1))
+    first, again, other = (bi.fit_irr(ratings, seed=seed).summary() for seed in (1, 1, 2))
+    assert first.equals(again) and not first.equals(other)
+    assert (
+        bi.fit_irr(ratings, engine="exact")
+        .summary()
+        .equals(bi.fit_irr(ratings, engine="exact").summary())
+    )
+
+
+def test_idata_has_the_dense_log_likelihood_of_each_item():
+    from arviz_stats import summary
+
+    table = uneven(1)
+    idata = bi.fit_irr(read(table), seed=1).idata
+    draw = idata["posterior"].isel(chain=1, draw=7)
+    for item, rows in table.groupby("item"):
+        matrix = covariance(rows, draw["sd_item"].item() ** 2, 0, draw["sd_residual"].item() ** 2)
+        expected = stats.multivariate_normal.logpdf(rows["score"] - draw["mean"].item(), cov=matrix)
+        assert idata["log_likelihood"]["score"].sel(chain=1, draw=7, item=item) == pytest.approx(
+            expected
+        )
+    assert "log_prior" in idata and "irr_1" in summary(idata).index
+
+
+@pytest.mark.parametrize("model", ["one_way", "crossed"])
+def test_the_densities_for_power_scaling_are_the_dense_ones(model):
+    table = uneven(3)
+    fit = bi.fit_irr(read(table), model=model, prior=bi.HalfNormal(2), seed=1)
+    draws, found = fit.draws().head(20), fit.log_densities()
+    sds = draws.reindex(columns=["sd_item", "sd_rater", "sd_residual"], fill_value=0).to_numpy()
+    likelihood = [
+        stats.multivariate_normal.logpdf(table["score"] - mean, cov=covariance(table, *sd**2))
+        for mean, sd in zip(draws["mean"], sds, strict=True)
+    ]
+    prior = stats.norm.logpdf(sds, scale=2).sum(axis=1) + stats.t.logpdf(
+        draws["mean"], 3, table["score"].median(), 2.5
+    )
+    assert np.ptp(found["log_likelihood"][0, :20] - likelihood) < 1e-2
+    assert np.ptp(found["log_prior"][0, :20] - prior) < 1e-9
+
+
+def test_item_effects_cover_the_true_scores():
+    rng = np.random.default_rng(1)
+    true = rng.normal(5, 1, 1000)
+    table = bi.simulate_ratings(n_items=1000, seed=1).table.assign(
+        score=rng.normal(np.repeat(true, 3), 1.3)
+    )
+    effects = bi.fit_irr(read(table), engine="exact", seed=1).item_effects(level=0.9)
+    assert np.mean((effects["lower"] < true) & (true < effects["upper"])) == pytest.approx(
+        0.9, abs=0.03
+    )
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        lambda r: bi.HalfT(0),
+        lambda r: bi.Uniform(np.inf),
+        lambda r: bi.InverseGamma(0, 0),
+        lambda r: bi.BetaIRR(-1, 1),
+        lambda r: bi.fit_irr(r, prior="flat"),
+        lambda r: bi.fit_irr(r, prior={"sd_rater": bi.HalfT(1)}),
+        lambda r: bi.fit_irr(r, prior={"sd_item": bi.BetaIRR(1, 1)}),
+        lambda r: bi.fit_irr(r, prior={"irr_1": bi.BetaIRR(1, 1), "sd_item": bi.HalfT(1)}),
+        lambda r: bi.fit_irr(r, engine="exact", model="crossed"),
+        lambda r: bi.fit_irr(r.table),
+        lambda r: bi.fit_irr(r, engine="exact").summary(level=95),
+        lambda r: bi.fit_irr(r, selected=bi.Selected("top", share=0.2)),
+        lambda r: bi.Selected("top", share=18),
+    ],
+)
+def test_bad_options_are_refused(bad):
+    with pytest.raises(bi.RatingsError):
+        bad(read(uneven(1)))
+
+
+def test_the_implied_prior_has_its_known_form():
+    # Two half-normals of one scale make IRR a Beta(1/2, 1/2).
+    for prior, shape in ((bi.HalfNormal(3), (0.5, 0.5)), (bi.BetaIRR(2, 5), (2, 5))):
+        assert (
+            stats.kstest(bi.implied_prior(prior, seed=1).draws, stats.beta(*shape).cdf).statistic
+            < 0.005
+        )
+
+
+def test_a_beta_prior_is_the_posterior_where_the_data_say_little():
+    fit = bi.fit_irr(read(uneven(1, n_items=3)), prior=bi.BetaIRR(300, 700), engine="exact")
+    np.testing.assert_allclose(
+        irr_of(fit), stats.beta.ppf([0.5, 0.025, 0.975], 300, 700), atol=0.002
+    )
