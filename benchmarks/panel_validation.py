@@ -102,8 +102,8 @@ def real():
             }
         )
         if name == "snsf":
-            actual = pd.Series(ratings.item_column("funded").text() == "1", ratings.item.names)
-            awards = actual.groupby(ratings.item_column("panel").text()).sum().to_dict()
+            actual = ratings.item_values("funded") == "1"
+            awards = actual.groupby(ratings.item_values("panel")).sum().to_dict()
             print(awards)
             for lottery in (False, True):
                 table = fit.fund(n_awards=awards, lottery=lottery)

@@ -76,11 +76,15 @@ def as_text(value: Any) -> str:
 
 def read_labels(cells: np.ndarray) -> Labels:
     """A column as text, with '' for a blank."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    names = np.fromiter(map(as_text, distinct.tolist()), object, len(distinct))
-    if distinct.dtype == object and not np.array_equal(
-        names, np.where(pd.isna(distinct), "", distinct)
-    ):
+    codes, distinct = pd.factorize(cells)
+    if (blank := codes < 0).any():
+        codes[blank], distinct = len(distinct), np.append(distinct.astype(object), None)
+    values = distinct.tolist()
+    # Nearly every column is plain text, which needs no more than trimming.
+    plain = set(map(type, values)) == {str} and all(map(str.isascii, values))
+    texts = list(map(str.strip if plain else as_text, values))
+    names = distinct if plain and texts == values else np.array(texts, object)
+    if distinct.dtype == object and names is not distinct:
         merged, names = pd.factorize(names)
         codes = merged[codes]
     return Labels(codes, names)

@@ -128,6 +128,11 @@ class Ratings(Result):
             )
         return per_item
 
+    def item_values(self, name: str) -> pd.Series:
+        """One of the table's other columns as text, by item label."""
+        index = pd.Index(self.item.names, name="item")
+        return pd.Series(self.item_column(name).text(), index, name=name)
+
     def headline(self) -> str:
         """The design in one line."""
         kind = "pre-score" if self.stage and self.in_stage("pre").all() else "rating"

@@ -31,7 +31,7 @@ class Sheet:
 
     def column(self, name: str) -> np.ndarray:
         """The cells of one column."""
-        return self.cells.iloc[:, column_position(name, list(self.cells.columns))].to_numpy()
+        return np.asarray(self.cells.iloc[:, column_position(name, list(self.cells.columns))])
 
 
 def open_sheet(source: PathLike | pd.DataFrame, wanted: Sequence[str], sheet: str | None) -> Sheet:

@@ -39,7 +39,10 @@ def classical_icc(ratings: Ratings) -> "ClassicalIcc":
     offsets = np.bincount(rater.codes, gaps) / n
     gaps -= offsets[rater.codes]
     between = k * data.groups.squares.item() / (n - 1)
-    raters, residual = n * (offsets @ offsets) / (k - 1), gaps @ gaps / ((n - 1) * (k - 1))
+    raters, residual = (
+        n * (offsets @ offsets) / (k - 1),
+        np.square(gaps).sum() / ((n - 1) * (k - 1)),
+    )
     return ClassicalIcc(
         ratings, between, float(raters) / data.unit**2, float(residual) / data.unit**2
     )

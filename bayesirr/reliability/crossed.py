@@ -131,7 +131,14 @@ class CrossedData:
             diag_pivot_thresh=0,
             options={"SymmetricMode": True},
         )
-        return np.log(sparse.U.diagonal()).sum(), sparse.solve
+
+        def solve(b: np.ndarray) -> np.ndarray:
+            # SuperLU is many times slower on columns that do not fit in the cache together.
+            if b.ndim == 1:
+                return sparse.solve(b)
+            return np.hstack([sparse.solve(b[:, at : at + 16]) for at in range(0, b.shape[1], 16)])
+
+        return np.log(sparse.U.diagonal()).sum(), solve
 
     def solve(self, relative: np.ndarray, sums: Sums | None = None) -> Solution:
         """Least squares at the (explicit, collapsed) variance ratios, for each data set."""

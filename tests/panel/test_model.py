@@ -23,12 +23,11 @@ def reread(table, **options):
 def test_the_posterior_matches_importance_sampling_from_the_prior():
     cells = ["aAx1", "aBx1", "bAx2", "bBx3", "cCy3", "cAy2", "dDy1", "dAy2"]
     table = pd.DataFrame(map(list, cells), columns=["item", "rater", "panel", "score"])
-    fit = bi.fit_panel(
-        reread(table, stage=None, best="high", scale=[1, 2, 3]), n_draws=8000, seed=1
-    )
+    ratings = reread(table, stage=None, best="high", scale=[1, 2, 3])
+    fit = bi.fit_panel(ratings, prior={"sd_residual": bi.LogNormal(1, 0.4)}, n_draws=8000, seed=1)
 
     rng, n = np.random.default_rng(1), 1_500_000
-    sd_rater, sd_residual = np.abs(rng.standard_t(3, (2, n))) * [[1], [2.5]]
+    sd_rater, sd_residual = np.abs(rng.standard_t(3, n)), rng.lognormal(0, 0.4, n)
     merit, bias = rng.standard_normal((4, n)), rng.normal(0, sd_rater, (4, n))
     cuts = special.ndtri(rng.dirichlet([0.5] * 3, n).cumsum(axis=1)[:, :2].clip(1e-15, 1 - 1e-15)).T
     shift, stretch, gap = (

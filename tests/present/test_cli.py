@@ -116,8 +116,7 @@ def test_a_saved_panel_fit_funds_and_reports_without_a_refit(run):
 
 
 def test_the_snsf_file_reaches_a_funding_table_close_to_the_real_one(run, public):
-    snsf = public("snsf")
-    actual = pd.Series(snsf.item_column("funded").text() == "1", snsf.item.names)
+    actual = public("snsf").item_values("funded") == "1"
     run("panel --dataset snsf --n-awards one=30 two=31 three=28 four=25 --seed 1 --tables fund.csv")
     table = pd.read_csv("fund.csv", index_col="item")
     assert (

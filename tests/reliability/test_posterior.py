@@ -29,7 +29,9 @@ def test_both_engines_match_brute_force_integration(real, reference):
     for row in reference("reference/posterior_one_way.csv").itertuples():
         ratings = real(row.data)
         if row.top_items < ratings.n_items:
-            ratings = bi.restrict(ratings, share=row.top_items / ratings.n_items, rank="ScoreRankAdj")
+            ratings = bi.restrict(
+                ratings, share=row.top_items / ratings.n_items, rank="ScoreRankAdj"
+            )
         limits = row.median, row.lower, row.upper
         np.testing.assert_allclose(irr_of(bi.fit_irr(ratings, engine="exact")), limits, atol=5e-4)
         fit = bi.fit_irr(ratings, seed=1)
