@@ -64,9 +64,9 @@ def _natural(label: str) -> tuple[str, str]:
 
 
 def as_text(value: Any) -> str:
-    """A cell as its owner would read it: trimmed, and 7 where a spreadsheet stores 7.0."""
+    """A cell as its owner would read it: evenly spaced, and 7 where a spreadsheet stores 7.0."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
+        return unicodedata.normalize("NFC", " ".join(value.split()))
     if pd.isna(value):
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
@@ -80,11 +80,11 @@ def read_labels(cells: np.ndarray) -> Labels:
     if (blank := codes < 0).any():
         codes[blank], distinct = len(distinct), np.append(distinct.astype(object), None)
     values = distinct.tolist()
-    # Nearly every column is plain text, which needs no more than trimming.
-    plain = set(map(type, values)) == {str} and all(map(str.isascii, values))
-    texts = list(map(str.strip if plain else as_text, values))
-    names = distinct if plain and texts == values else np.array(texts, object)
-    if distinct.dtype == object and names is not distinct:
+    # A column of plain codes, as most are, needs no tidying.
+    if set(map(type, values)) == {str} and re.fullmatch("[!-~]*", "".join(values)):
+        return Labels(codes, distinct)
+    names = np.fromiter(map(as_text, values), object, len(values))
+    if distinct.dtype == object:
         merged, names = pd.factorize(names)
         codes = merged[codes]
     return Labels(codes, names)
@@ -92,7 +92,7 @@ def read_labels(cells: np.ndarray) -> Labels:
 
 def folded(value: Any) -> str:
     """Text without differences of letter case, spacing or character width."""
-    return " ".join(unicodedata.normalize("NFKC", as_text(value)).casefold().split())
+    return unicodedata.normalize("NFKC", as_text(value)).casefold()
 
 
 def column_position(name: Any, header: Sequence[Any]) -> int:

@@ -157,7 +157,7 @@ def _repeats(labels: dict[str, Labels], rows: np.ndarray) -> list[str]:
     key = item.codes * len(rater.names) + rater.codes
     if "stage" in labels:
         key = key * len(labels["stage"].names) + labels["stage"].codes
-    ordered = np.sort(key)
+    ordered = np.sort(key[(item.names != "")[item.codes] & (rater.names != "")[rater.codes]])
     repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
     if not len(repeated):
         return []

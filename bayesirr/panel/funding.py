@@ -192,7 +192,10 @@ class Funding(Result):
     def printout(self) -> Printout:
         table, found = self.table, self.comparison
         counts = table["decision"].value_counts()
-        outcome = f"{counts.get('fund', 0):,} funded, {counts.get('reject', 0):,} rejected"
+        outcome = (
+            f"{counts.get('fund', 0):,} funded{' outright' * ('lottery' in counts)},  "
+            f"{counts.get('reject', 0):,} rejected"
+        )
         if drawn := counts.get("lottery", 0):
             winners = found["n_funded"] - counts.get("fund", 0)
             outcome += (

@@ -152,9 +152,8 @@ class GroupedFit(Result):
             sentence = "Only one group could be fitted, so there is nothing to compare."
         elif found:
             sentence = (
-                f"{len(found)} of {len(gaps)} intervals exclude zero, where "
-                "chance alone would give "
-                f"about {len(gaps) * (1 - level):.1f}: {listed(found, most=4)}."
+                f"The data show that {listed(found, most=4)}. That is {len(found)} of {len(gaps)} "
+                f"comparisons, where chance alone would give about {len(gaps) * (1 - level):.1f}."
             )
         else:
             sentence = "Every interval for a difference includes zero, so the data show none."

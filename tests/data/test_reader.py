@@ -112,6 +112,11 @@ def test_all_faults_are_reported_together(tmp_path):
         from_text(tmp_path, "item,rater,score\na,x,ND\n,y,2\nb,x,1\nb,x,2\n")
 
 
+def test_the_kind_of_space_in_a_label_makes_no_new_person(tmp_path):
+    ratings = from_text(tmp_path, "item,rater,score\na,Jo Li,1\nb,Jo\u00a0Li,2\nc,Jo  Li ,2\n")
+    assert ratings.rater.names.tolist() == ["Jo Li"]
+
+
 def test_named_values_are_skipped(tmp_path):
     ratings = from_text(
         tmp_path, "item,rater,score\na,x,1\na,y,coi\nb,x,-99.0\nb,y,2\n", missing=["COI", -99]

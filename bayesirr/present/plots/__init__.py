@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-SIZE = (7.2, 4.2)
 
 # Each result's kinds of plot, with the default first.
 KINDS: dict[type[Result], dict[str, Callable[..., None]]] = {
@@ -67,7 +66,7 @@ def plot(
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+        ax = pyplot.subplots(figsize=_size(result), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     draw(result, ax, **options)
     if result.alert:
@@ -86,6 +85,16 @@ def plot(
     return ax
 
 
+def _size(result: Result) -> tuple[float, float]:
+    """In inches. A few rows need little height."""
+    n_rows = (
+        len(result.fits)
+        if isinstance(result, reliability.GroupedFit | studies.PriorSensitivity)
+        else 9
+    )
+    return 7.2, min(4.2, 1.2 + 0.45 * n_rows)
+
+
 def painter(of: type, kind: str | None) -> Callable[..., None]:
     """The function that draws one kind of plot of one class of result."""
     if of not in KINDS:
@@ -101,6 +110,6 @@ def figure_of(result: Result, kind: str | None = None, **options: Any) -> "Figur
     """The plot on a figure that needs no screen and that pyplot does not track."""
     from matplotlib.figure import Figure
 
-    figure = Figure(SIZE, layout="constrained")
+    figure = Figure(_size(result), layout="constrained")
     plot(result, kind=kind, ax=figure.subplots(), **options)
     return figure

@@ -81,7 +81,7 @@ def _rank_intervals(
                 label=label,
             )
     if decided:
-        funded = [(table if pooled else pool)["funded"].sum() + 0.5 for pool in shown.values()]
+        funded = [_funding_line(table if pooled else pool) for pool in shown.values()]
         ax.hlines(
             funded,
             starts - 0.5,
@@ -109,6 +109,13 @@ def _rank_intervals(
     ax.set_ylim(1.03 * rows["rank_upper"].max() + 0.5, 0.5 - 0.02 * rows["rank_upper"].max())
     style.whole_ticks(ax, "y")
     style.legend(ax, 4)
+
+
+def _funding_line(pool: pd.DataFrame) -> float:
+    """Between the expected ranks in the last funded place and in the next."""
+    places = np.r_[0, np.sort(pool["expected_rank"]), len(pool) + 1]
+    n_funded = pool["funded"].sum()
+    return places[n_funded : n_funded + 2].mean()
 
 
 def raw_ranks(fit: PanelFit, ax: "Axes", *, pooled: bool = False) -> None:

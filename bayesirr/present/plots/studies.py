@@ -38,7 +38,7 @@ def _placed(table: pd.DataFrame, ax: "Axes", keep: str | None) -> pd.DataFrame:
     ax.set_xlim(0, ticks[-1] + (0 if both else 2))
     if both:
         ax.axvline(100, color=GREY, linewidth=0.6)
-        gap = " " * 9
+        gap = "\N{EM SPACE}" * 3
         ax.set_xlabel(
             f"← fewer of the top items{gap}Share of items kept{gap}fewer of the bottom items →"
         )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
 
+from bayesirr.common.errors import counted
 from bayesirr.common.result import INTERVAL, Result, in_words
 from bayesirr.data.ratings import Ratings
 from bayesirr.panel.funding import Funding
@@ -149,6 +150,19 @@ def _classical(result: ClassicalIcc) -> Story:
     )
 
 
+def _at_the_top(result: RangeRestriction) -> str:
+    rows = result.table.query("method == 'bayes' and keep == 'top' and status == 'ok'")
+    if len(rows) < 2 or rows["share"].max() < 1:
+        return ""
+    top, whole = rows.loc[(rows["share"] - 0.2).abs().idxmin()], rows.iloc[-1]
+    return (
+        f"Among the best {top['share']:.0%} of items alone, reliability is "
+        f"{in_words(top[INTERVAL])}, "
+        f"against {whole['estimate']:.2f} over all items. A lower figure is expected there even "
+        "when review works well."
+    )
+
+
 @story_of.register
 def _restriction(result: RangeRestriction) -> Story:
     hatched = (
@@ -164,18 +178,19 @@ def _restriction(result: RangeRestriction) -> Story:
         f"IRR was estimated again in {len(result.table) // 2} subsets of the top or bottom "
         "items, ordered by "
         f"{result.rank or 'mean score'} (Erosheva et al. 2021).",
+        _at_the_top(result),
     )
 
 
 @story_of.register
 def _sensitivity(result: PriorSensitivity) -> Story:
-    medians = result.table["estimate"].iloc[:-1]
     verdict = "Yes" if result.shift > MOVES else "No"
     return Story(
         "Does the answer depend on the starting assumptions?",
         "A Bayesian analysis starts from a prior: an assumption about which values are plausible "
         "before the scores are seen. Here the analysis is repeated under several. If the answers "
-        "agree, it is the scores that drive them.",
+        "agree, it is the scores that drive them. Power-scaling is a second check, in which a "
+        "value under 0.05 for the prior means that it has little influence.",
         {
             "intervals": (
                 "The estimate and its interval under each prior, and by REML, which uses none."
@@ -183,10 +198,10 @@ def _sensitivity(result: PriorSensitivity) -> Story:
         },
         f"The fit was repeated under {len(result.fits)} priors, and checked by power-scaling "
         "(Kallioinen et al. 2024).",
-        f"{verdict}. Over {len(medians)} priors, one rater's reliability runs from "
-        f"{medians.min():.2f} to "
-        f"{medians.max():.2f}, and no estimate or limit moves by more than {result.shift:.3f}."
-        if len(medians) > 1
+        f"{verdict}. Under {len(result.fits)} different assumptions, the estimate "
+        "of reliability and "
+        f"its interval differ by at most {result.shift:.3f}."
+        if len(result.fits) > 1
         else "",
     )
 
@@ -200,6 +215,11 @@ def _plan(plan: ReviewPlan) -> Story:
         {"plan": "What each number of raters would give."},
         "IRR was projected to other numbers of raters by the Spearman-Brown formula, and to the "
         "accuracy of funding following Bartoš and Martinková (2024).",
+        f"For the mean score to reach a reliability of {plan.target:g}, with "
+        f"{plan.probability:.0%} "
+        f"certainty, each item needs {counted(plan.raters_needed, 'rater')}."
+        if plan.raters_needed
+        else "",
     )
 
 
@@ -235,10 +255,11 @@ def _panel(fit: PanelFit) -> Story:
         f"{fit.diagnostics}."
         + later * bool(fit.layout.discussed.any())
         + steps * (fit.method == "two_step"),
-        f"Of {len(raters):,} raters, {(raters['lower'] > 0).sum():,} are clearly harsh and "
-        f"{(raters['upper'] < 0).sum():,} clearly lenient. Differences in severity are "
-        f"{in_words(summary.loc['sd_rater', INTERVAL])} times as large as differences in "
-        "merit between items.",
+        f"Differences in severity between raters are {in_words(summary.loc['sd_rater', INTERVAL])} "
+        f"times as large as differences in merit between items. Of {len(raters):,} "
+        "raters, the scores "
+        f"single out {(raters['lower'] > 0).sum() or 'none'} as harsh and "
+        f"{(raters['upper'] < 0).sum() or 'none'} as lenient.",
     )
 
 

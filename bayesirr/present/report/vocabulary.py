@@ -43,11 +43,11 @@ COLUMNS = {
 
 # Each key is the citation as the methods paragraph writes it.
 REFERENCES = {
-    "Bartoš and Martinková": "Bartoš, F. and Martinková, P. (2024). Assessing quality of "
-    "selection procedures: "
-    "lower bound of false positive rate as a function of inter-rater reliability. "
-    "British Journal of "
-    "Mathematical and Statistical Psychology 77.",
+    "Bartoš and Martinková": (
+        "Bartoš, F. and Martinková, P. (2024). Selecting applicants based on multiple ratings: "
+        "using binary classification framework as an alternative to inter-rater reliability. "
+        "British Journal of Mathematical and Statistical Psychology. doi:10.1111/bmsp.12343."
+    ),
     "Carpenter et al.": "Carpenter, B. et al. (2017). Stan: a probabilistic programming language. "
     "Journal of Statistical Software 76(1).",
     "Cicchetti": "Cicchetti, D. V. (1994). Guidelines, criteria, and rules of thumb for "
@@ -61,7 +61,7 @@ REFERENCES = {
     "cautionary note on the use of inter-rater reliability in evaluating grant peer "
     "review. Journal of the "
     "Royal Statistical Society A 184, 904–919.",
-    "Heyard et al.": "Heyard, R., Ottaviani, M., Salanti, G. and Egger, M. (2022). Rethinking "
+    "Heyard et al.": "Heyard, R., Ott, M., Salanti, G. and Egger, M. (2022). Rethinking "
     "the funding line at "
     "the Swiss National Science Foundation: Bayesian ranking and lottery. Statistics and Public "
     "Policy 9, 110–121.",
