@@ -25,6 +25,11 @@ class Labels:
         """How many rows have each name."""
         return np.bincount(self.codes, minlength=len(self.names))
 
+    @cached_property
+    def blank(self) -> np.ndarray:
+        """Which rows have no label."""
+        return ~self.names.astype(bool)[self.codes]
+
     def text(self) -> np.ndarray:
         """Each row's label."""
         return self.names[self.codes]

@@ -100,16 +100,18 @@ def read_ratings(
     if not given.any():
         raise RatingsError("There are no ratings: the table has no rows with a score.")
     columns = {role: read_labels(table.column(name)) for role, name in roles.items()}
-    unnamed = (columns["item"].names == "")[columns["item"].codes][origin]
-    origin, rows = origin[given], rows[given]
-    labels = {role: column.take(origin) for role, column in columns.items()}
+    n_blank = int(np.sum(~columns["item"].blank[origin[~given]]))
+    labels = columns
+    if n_columns > 1 or not given.all():
+        origin, rows = origin[given], rows[given]
+        labels = {role: column.take(origin) for role, column in columns.items()}
     if rater_columns is not None:
         names = read_labels(np.array(score_columns, dtype=object)).text()
         labels["rater"] = Labels(np.repeat(np.arange(n_columns), n_rows), names).take(given)
 
     for role, name in roles.items():
-        if (blank := labels[role].names == "").any():
-            where = in_rows(rows[blank[labels[role].codes]])
+        if labels[role].blank.any():
+            where = in_rows(rows[labels[role].blank])
             faults.append(f"Column '{name}' is blank beside a score in {where}. Fill it in.")
     if stage is not None:
         labels["stage"] = _stages(labels["stage"], rows, stage, faults)
@@ -124,8 +126,7 @@ def read_ratings(
         scores[given],
         best=best,
         scale=points,
-        n_blank=int(np.sum(~given & ~unnamed)),
-        source="",
+        n_blank=n_blank,
         columns=others.iloc[origin] if others.shape[1] else pd.DataFrame(),
         **labels,
     )
@@ -157,7 +158,7 @@ def _repeats(labels: dict[str, Labels], rows: np.ndarray) -> list[str]:
     key = item.codes * len(rater.names) + rater.codes
     if "stage" in labels:
         key = key * len(labels["stage"].names) + labels["stage"].codes
-    ordered = np.sort(key[(item.names != "")[item.codes] & (rater.names != "")[rater.codes]])
+    ordered = np.sort(key[~(item.blank | rater.blank)])
     repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
     if not len(repeated):
         return []

@@ -53,14 +53,15 @@ def read_scores(
     """The scores, with NaN for blanks, and a message for each kind of fault among them."""
     skipped = [folded(value) for value in missing]
     grades = {folded(g): at + 1.0 for at, g in enumerate(scale or ()) if isinstance(g, str)}
+    codes: np.ndarray | slice
     if cells.dtype.kind in "iuf" and not grades:
-        codes, distinct = pd.factorize(cells.astype(float), use_na_sentinel=False)
-        column = Labels(codes, distinct)
-        values = np.where(np.isfinite(distinct), distinct, np.nan)
+        codes, numbers = slice(None), cells.astype(float)
+        values = np.where(np.isfinite(numbers), numbers, np.nan)
         infinite = [float(text) for text in skipped if text in ("inf", "-inf")]
-        blank = np.isnan(distinct) | np.isin(distinct, infinite)
+        blank = np.isnan(numbers) | np.isin(numbers, infinite)
     else:
         column = read_labels(cells)
+        codes = column.codes
         texts = np.array([folded(name) for name in column.names], dtype=object)
         blank = pd.Index(texts).isin([*skipped, *(set(BLANKS) - set(grades))])
         values = np.full(len(texts), np.nan)
@@ -76,8 +77,9 @@ def read_scores(
 
     def report(bad: np.ndarray, fault: str, remedy: str) -> None:
         if (bad := bad & ~blank).any():
-            total = counted(int(column.counts[bad].sum()), "value")
-            faults.append(f"{where} has {total} {fault} ({places(column, bad, rows)}). {remedy}")
+            found, at = read_labels(cells[bad[codes]]), rows[bad[codes]]
+            examples = places(found, np.ones(len(found.names), bool), at)
+            faults.append(f"{where} has {counted(len(at), 'value')} {fault} ({examples}). {remedy}")
 
     off_scale = "off the scale", "Correct them, extend `scale`, or name them in `missing`."
     if grades:
@@ -95,7 +97,7 @@ def read_scores(
             report(np.abs(values - nearest) > 1e-4 * np.diff(points).min(), *off_scale)
             values = nearest
     # A faulty cell stands as 0, not as a blank, so that the rest of its row is still checked.
-    return np.where(blank, np.nan, np.nan_to_num(values))[column.codes], faults
+    return np.where(blank, np.nan, np.where(np.isnan(values), 0, values))[codes], faults
 
 
 def places(column: Labels, bad: np.ndarray, rows: np.ndarray) -> str:
