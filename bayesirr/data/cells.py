@@ -88,7 +88,9 @@ def read_labels(cells: np.ndarray) -> Labels:
     # A column of plain codes, as most are, needs no tidying.
     if set(map(type, values)) == {str} and re.fullmatch("[!-~]*", "".join(values)):
         return Labels(codes, distinct)
-    names = np.fromiter(map(as_text, values), object, len(values))
+    names = np.fromiter(
+        map(str if distinct.dtype.kind in "iu" else as_text, values), object, len(values)
+    )
     if distinct.dtype == object:
         merged, names = pd.factorize(names)
         codes = merged[codes]
