@@ -159,6 +159,8 @@ def _parse(content: io.BytesIO, mark: str, skip: int, width: int, name: str) -> 
             ).iloc[1:]
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             reason = str(error).split("C error: ")[-1].strip()
+            if "out of memory" in reason:
+                raise MemoryError from error
             raise RatingsError(f"'{name}' is not a regular table: {reason}. {advice}") from error
     spill = np.flatnonzero(cells[width].to_numpy() != "")
     if len(spill):

@@ -17,6 +17,7 @@ from bayesirr.reliability.one_way import OneWayData
 
 MOST_DENSE_LEVELS = 5000
 MOST_PAIRS = 200_000_000
+MOST_OPERATIONS = 2e11
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,20 @@ class Solution:
         """−2 log likelihood, with the mean and the residual variance profiled out."""
         fixed = self.log_determinant + restricted * np.log(self.total_weight)
         return (n_ratings - restricted) * np.log(self.residual) + fixed
+
+
+def _refuse_tangle(rows: np.ndarray, columns: np.ndarray) -> None:
+    """Refuse a system that could take minutes for each of its dozens of factorisations."""
+    graph = scipy.sparse.csr_array((np.ones(len(rows), bool), (rows, columns)))
+    place = np.argsort(scipy.sparse.csgraph.reverse_cuthill_mckee(graph, True))
+    # In this order the factor stays within each row's reach, which bounds the work.
+    reach = place - np.minimum.reduceat(place[graph.indices], graph.indptr[:-1])
+    if np.square(reach, dtype=float).sum() > MOST_OPERATIONS:
+        raise RatingsError(
+            "The design is over the crossed model's limit, which is about 10,000 items and as many "
+            "raters all linked to one another. Fit each year or field with `by`, or "
+            'use model="one_way".'
+        )
 
 
 class CrossedData:
@@ -110,6 +125,8 @@ class CrossedData:
         if n <= 200 or (n <= MOST_DENSE_LEVELS and well_linked):
             return sizes, scipy.sparse.csc_array((counts, pairs, starts), (n * n, len(sizes))), None
         distinct, at = np.unique(pairs, return_inverse=True)
+        if n > MOST_DENSE_LEVELS:
+            _refuse_tangle(*np.divmod(distinct, n))
         return sizes, scipy.sparse.csc_array((counts, at, starts)), distinct
 
     def _factor(self, relative: np.ndarray) -> tuple[float, Callable[[np.ndarray], np.ndarray]]:

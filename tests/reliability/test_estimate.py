@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -131,6 +132,16 @@ def test_the_shared_crossed_bootstrap_matches_separate_refits(n_items, pool):
         alone = crossed_reml.maximise(data, "reml", one).step
         ratios = [np.r_[data.relative(x), 1] for x in (step, alone)]
         np.testing.assert_allclose(*(x / x.sum() for x in ratios), atol=1e-3)
+
+
+def test_a_huge_tangled_design_is_refused_before_it_is_factorised():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(
+        {"item": np.arange(150_000) // 3, "rater": rng.integers(20_000, size=150_000)}
+    )
+    table = table.drop_duplicates().assign(score=lambda t: rng.standard_normal(len(t)))
+    with pytest.raises(bi.RatingsError, match="crossed model's limit"):
+        bi.estimate_irr(read(table), model="crossed")
 
 
 def test_crossed_coefficients_follow_their_definitions():

@@ -80,7 +80,16 @@ def test_the_crossed_posterior_matches_brms_on_nih(public):
 
 @pytest.mark.parametrize(
     "name",
-    ["aibs", "snsf", "aibs_whole_panel", "conference", "essays", "shrout_fleiss", "penicillin"],
+    [
+        "aibs",
+        "snsf",
+        "aibs_whole_panel",
+        "conference",
+        "essays",
+        "shrout_fleiss",
+        "penicillin",
+        "insteval",
+    ],
 )
 def test_the_crossed_model_converges_on_real_data(real, name):
     assert bi.fit_irr(real(name), model="crossed", seed=1).diagnostics.converged
