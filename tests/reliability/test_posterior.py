@@ -99,11 +99,12 @@ def test_the_crossed_model_converges_on_real_data(real, name):
 @pytest.mark.parametrize("model", ["one_way", "crossed"])
 def test_stan_converges_in_any_units(times, plus, model):
     table = uneven(1, n_items=80)
-    fit = bi.fit_irr(read(table.assign(score=table["score"] * times + plus)), model=model, seed=1)
-    assert fit.diagnostics.converged
-    assert irr_of(fit)[0] == pytest.approx(
-        irr_of(bi.estimate_irr(read(table), model=model, n_boot=0))[0], abs=0.03
-    )
+    moved = read(table.assign(score=table["score"] * times + plus))
+    assert bi.fit_irr(moved, model=model, seed=1).diagnostics.converged
+    # The posterior of IRR is the same once the prior is in the new units too.
+    fit = bi.fit_irr(moved, model=model, prior=bi.HalfT(2.5 * times), seed=1)
+    usual = bi.fit_irr(read(table), model=model, n_draws=20_000, seed=2)
+    assert_quantiles(fit.draws()["irr_1"], irr_of(usual), least_ess(fit))
 
 
 def test_a_seed_fixes_the_draws_and_exact_needs_none():
