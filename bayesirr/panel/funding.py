@@ -170,10 +170,22 @@ class Funding(Result):
     """A funding decision. `funded` is the outcome, after any lottery has been drawn."""
 
     table: pd.DataFrame
-    rule: FundingRule
+    rule: str
+    pooled: bool
+    lottery: bool
     level: float
     seed: int
     _alert: str
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Funding":
+        """The decision behind a whole table from `PanelFit.fund`, which carries its settings."""
+        if table.attrs.get("n_items") != len(table) or "probability_top" not in table:
+            raise RatingsError(
+                "Pass a result, or the whole table of `fund`, and not another table."
+            )
+        settings = ("rule", "pooled", "lottery", "level", "seed", "alert")
+        return cls(table, *(table.attrs[name] for name in settings))
 
     @property
     def alert(self) -> str:
@@ -201,7 +213,7 @@ class Funding(Result):
             outcome += (
                 f", and {drawn:,} in the lottery, of which {winners:,} won (seed {self.seed})"
             )
-        facts = {"Rule": str(self.rule), "Outcome": outcome}
+        facts = {"Rule": self.rule, "Outcome": outcome}
         if "cost" in table:
             facts["Spent"] = f"{table['cost'][table['funded']].sum():,.10g}"
         shown = ["panel", "raw_mean", "raw_rank", "expected_rank", "probability_top", "decision"]
@@ -216,7 +228,7 @@ class Funding(Result):
             f"{found['n_funded']:,} funded items ({found['share_changed']:.0%}). The expected "
             f"number of truly top items funded is {found['expected_top']:.1f}, against "
             f"{found['expected_top_by_raw_mean']:.1f} by raw mean.",
-            [price] * bool(drawn) + [pooling] * (self.rule.pooled and table["panel"].nunique() > 1),
+            [price] * bool(drawn) + [pooling] * (self.pooled and table["panel"].nunique() > 1),
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:

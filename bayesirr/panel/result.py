@@ -156,8 +156,13 @@ class PanelFit(Result):
         seed = self.seed if seed is None else checks.seed(seed)
         awards = award(self.layout, self._ranking(pooled), rule, seed)
         table = self.merits(pooled=pooled, level=level).join(awards)
-        table.attrs = comparison(table) | {"seed": seed}
-        return Funding(table, rule, level, seed, self.alert)
+        table.attrs = comparison(table) | {
+            "n_items": len(table),
+            "rule": str(rule),
+            "alert": self.alert,
+        }
+        table.attrs |= {"pooled": pooled, "lottery": lottery, "level": level, "seed": seed}
+        return Funding.of(table)
 
     def fund(self, **rule: Any) -> pd.DataFrame:
         """The table of `decide`, which takes the same options. `attrs` holds the comparison."""

@@ -156,7 +156,10 @@ class GroupedFit(Result):
                 f"comparisons, where chance alone would give about {len(gaps) * (1 - level):.1f}."
             )
         else:
-            sentence = "Every interval for a difference includes zero, so the data show none."
+            sentence = (
+                "The data show no clear difference between the groups: every "
+                "interval includes zero."
+            )
         sizes = [
             f"{name} ({counted(fit.ratings.n_items, 'item')})" for name, fit in self.fits.items()
         ]

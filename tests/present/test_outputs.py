@@ -80,9 +80,12 @@ def test_the_restriction_plot_shows_the_table(results):
     )
 
 
-def test_a_table_has_no_plot():
-    with pytest.raises(bi.RatingsError, match="decide"):
-        bi.plot(pd.DataFrame())
+def test_a_whole_funding_table_plots_and_reports_but_a_part_does_not(results, tmp_path):
+    table = next(x for x in results.values() if hasattr(x, "fund")).fund(n_awards=3)
+    assert "Funding line" in bi.plot(table, ax=Figure().subplots()).get_legend_handles_labels()[1]
+    assert "6 funded" in bi.write_report(table, tmp_path / "r.html").read_text(encoding="utf-8")
+    with pytest.raises(bi.RatingsError, match="whole table"):
+        bi.plot(table.head(3))
 
 
 def test_every_result_prints_and_escapes(results):

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import Result
@@ -49,7 +51,11 @@ KINDS: dict[type[Result], dict[str, Callable[..., None]]] = {
 
 
 def plot(
-    result: Result, *, kind: str | None = None, ax: "Axes | None" = None, **options: Any
+    result: Result | pd.DataFrame,
+    *,
+    kind: str | None = None,
+    ax: "Axes | None" = None,
+    **options: Any,
 ) -> "Axes":
     """Draw a result on `ax`, or on a new figure, and return the axes.
 
@@ -62,6 +68,7 @@ def plot(
         `level` for a fit, `keep` for a sweep, `panel` for ranks, and `quantity` for groups and
         strategies.
     """
+    result = panel.Funding.of(result) if isinstance(result, pd.DataFrame) else result
     draw = painter(type(result), kind)
     if ax is None:
         from matplotlib import pyplot
@@ -98,10 +105,7 @@ def _size(result: Result) -> tuple[float, float]:
 def painter(of: type, kind: str | None) -> Callable[..., None]:
     """The function that draws one kind of plot of one class of result."""
     if of not in KINDS:
-        raise RatingsError(
-            f"There is no plot of a {of.__name__}. Pass a result, not its table: for funding, "
-            "that is `decide` in place of `fund`."
-        )
+        raise RatingsError(f"There is no plot of a {of.__name__}.")
     kinds = KINDS[of]
     return kinds[checks.choice("kind", kind or next(iter(kinds)), list(kinds))]
 

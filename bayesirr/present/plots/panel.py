@@ -39,7 +39,7 @@ def ranks(
 
 def funding(result: Funding, ax: "Axes", *, panel: str | None = None) -> None:
     """Rank intervals with the decisions and the funding line."""
-    _rank_intervals(result.table, ax, panel, result.rule.pooled, result.level)
+    _rank_intervals(result.table, ax, panel, result.pooled, result.level)
 
 
 def _rank_intervals(

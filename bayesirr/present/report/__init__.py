@@ -17,6 +17,7 @@ from bayesirr.common.files import PathLike, replacing, writable
 from bayesirr.common.result import Result, flat, rounded
 from bayesirr.common.version import __version__
 from bayesirr.data.ratings import Ratings
+from bayesirr.panel.funding import Funding
 from bayesirr.present.plots import figure_of
 from bayesirr.present.report.stories import story_of
 from bayesirr.present.report.vocabulary import COLUMNS, QUANTITIES, REFERENCES
@@ -78,10 +79,10 @@ def _headed(results: Any) -> list[tuple[str | None, Result]]:
         if isinstance(results, Mapping)
         else [(None, x) for x in (results if many else [results])]
     )
+    pairs = [(name, Funding.of(x) if isinstance(x, pd.DataFrame) else x) for name, x in pairs]
     if not pairs or not all(isinstance(result, Result) for _, result in pairs):
         raise RatingsError(
-            "A report is made from ratings or results, not from paths or tables. Read a file with "
-            "`read_ratings`. For funding, pass the result of `decide`."
+            "A report is made from results, or from ratings that `read_ratings` has read."
         )
     # A report of results opens with the ratings behind them, if they all share the same.
     behind = [x for _, result in pairs if (x := getattr(result, "ratings", None)) is not None]

@@ -276,7 +276,7 @@ def _funding(result: Funding) -> Story:
                 "belong on either side."
             )
         },
-        f"The funding rule was {result.rule}" + " (Heyard et al. 2022)" * result.rule.lottery + ".",
+        f"The funding rule was {result.rule}" + " (Heyard et al. 2022)" * result.lottery + ".",
         f"{page.facts['Outcome']}. {page.reading}",
     )
 
