@@ -127,6 +127,7 @@ def read_ratings(
         best=best,
         scale=points,
         n_blank=n_blank,
+        source="",
         columns=others.iloc[origin] if others.shape[1] else pd.DataFrame(),
         **labels,
     )
