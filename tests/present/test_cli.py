@@ -60,7 +60,10 @@ def test_irr_gives_the_numbers_of_python(run, ratings):
     assert found["reml"][0]["estimate"] == pytest.approx(irr_of(bi.estimate_irr(ratings))[0])
     assert found["converged"] and found["seed"] == 3
     assert "90% intervals" in Path("p.svg").read_text(encoding="utf-8")
-    assert list(pd.read_excel("t.xlsx", sheet_name=None)) == ["posterior", "reml"]
+    assert list(pd.read_excel("t.xlsx", sheet_name=None, engine="openpyxl")) == [
+        "posterior",
+        "reml",
+    ]
     assert run("plan fit.nc --n-raters 1 --json")["plan"][0]["estimate"] == pytest.approx(
         irr_of(fit)[0]
     )

@@ -75,6 +75,14 @@ def test_a_fit_leaves_the_environment_and_the_folder_alone(monkeypatch, tmp_path
     assert not list(tmp_path.iterdir()) and not capsys.readouterr().out
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_works():
+    """A shell's background job ignores SIGINT, and its children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def started(arguments, tmp_path):
     (scratch := tmp_path / "scratch").mkdir(exist_ok=True)
     variables = os.environ | {"TMPDIR": str(scratch)}
@@ -104,10 +112,13 @@ def interrupt(process, once_running, how):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_sweep_leaves_nothing_behind(tmp_path, how):
     compiler.executable("one_way")
-    process = started(["-m", "bayesirr", "demo"], tmp_path)
+    uneven(1, n_items=200).to_csv(tmp_path / "a.csv")
+    process = started(
+        ["-m", "bayesirr", "restrict", "a.csv", "--best", "low", "--plot", "a.png"], tmp_path
+    )
     errors = interrupt(process, "one_way", how)
     assert process.returncode == 130 and "Traceback" not in errors
-    assert [path.name for path in tmp_path.rglob("*")] == ["scratch"]
+    assert {path.name for path in tmp_path.rglob("*")} == {"a.csv", "scratch"}
 
 
 @posix

@@ -88,7 +88,8 @@ def test_the_predicted_band_holds_curves_from_the_model():
         both = result.table.query("method == 'reml'").merge(result.predicted, on=["keep", "share"])
         inside += list(both["estimate_x"].between(both["lower_y"], both["upper_y"]))
         assert result.predicted.query("share == 0.2")["estimate"].max() == 0
-        assert result.predicted.query("share == 0.9")["lower"].min() > 0
+        # A band that held everything would pass too, so it must rule out the truth in a thin slice.
+        assert result.predicted.query("share == 0.2")["upper"].max() < 0.35
     assert np.mean(inside) > 0.9
 
 
