@@ -13,6 +13,7 @@ import pandas as pd
 from bayesirr.common.errors import ConvergenceWarning
 
 INTERVAL = ["estimate", "lower", "upper"]
+NOT_CONVERGED = "not converged"
 MOST_PRINTED_ROWS = 24
 
 
@@ -83,7 +84,7 @@ class Result:
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table travels without its result, so it carries the failure itself."""
-        return table.assign(status="not converged") if self.alert else table
+        return table.assign(status=NOT_CONVERGED) if self.alert else table
 
     def __repr__(self) -> str:
         return self.text()

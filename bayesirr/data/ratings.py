@@ -73,6 +73,11 @@ class Ratings(Result):
             )
         return scale_points(self.scale)
 
+    @property
+    def grades(self) -> list[str]:
+        """The scale's grades in rising order, or none if the scores are numbers."""
+        return [point for point in self.scale or () if isinstance(point, str)]
+
     def direction(self, purpose: str) -> int:
         """+1 if high scores are best and -1 if low scores are. Never guessed."""
         if self.best is None:
@@ -111,6 +116,10 @@ class Ratings(Result):
                 "To treat one later stage as if it were, read its rows without `stage`."
             )
         return self if pre.all() else replace(self.subset(pre), n_blank=self.n_blank)
+
+    def pre_scores_or_all(self) -> "Ratings":
+        """What to describe or draw, which must work even without pre-scores."""
+        return self.pre_scores() if self.in_stage("pre").any() else self
 
     def item_column(self, name: str) -> Labels:
         """A column that describes items, such as the applicant's gender, with one entry an item."""
@@ -156,7 +165,7 @@ class Ratings(Result):
         facts["Scores"] = scores + (f"; {self.best} is best" if self.best else "")
         if self.stage is not None:
             facts["Stages"] = ", ".join(f"{self.in_stage(s).sum():,} {s}" for s in STAGES)
-        readers = self.pre_scores() if self.in_stage("pre").any() else self
+        readers = self.pre_scores_or_all()
         return Printout("Ratings", facts | readers.design.facts(), notes=readers.design.cautions())
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -35,7 +35,7 @@ def screen(ratings: Ratings, *, threshold: float | str, probability: float = 0.9
     """
     ratings = require_ratings(ratings).pre_scores()
     rater, direction = ratings.raters("Screening"), ratings.direction("An accept threshold")
-    grades = [folded(point) for point in ratings.scale or () if isinstance(point, str)]
+    grades = [folded(grade) for grade in ratings.grades]
     if grades:
         threshold = grades.index(checks.choice("threshold", folded(threshold), grades)) + 1
     accepts = direction * (ratings.score - checks.number("threshold", threshold)) >= 0

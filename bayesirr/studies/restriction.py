@@ -11,12 +11,12 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import counted
-from bayesirr.common.result import INTERVAL, Printout, Result, in_words
+from bayesirr.common.result import INTERVAL, Printout, in_words
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.reliability.estimate import MOST_BOOT
 from bayesirr.reliability.fit import ENGINES
 from bayesirr.studies.prediction import predicted_band
-from bayesirr.studies.sweep import OK, SweepOptions, failure, sweep
+from bayesirr.studies.sweep import OK, ManyFits, SweepOptions, sweep
 
 EVERY_PERCENT = tuple(i / 100 for i in range(1, 101))
 COARSE_SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
@@ -90,7 +90,7 @@ def printed_shares(table: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RangeRestriction(Result):
+class RangeRestriction(ManyFits):
     """A sweep. `table` has a REML row and a posterior row for each direction and share."""
 
     ratings: Ratings
@@ -102,10 +102,6 @@ class RangeRestriction(Result):
     def seed(self) -> int:
         """The seed that reproduces the sweep."""
         return self.options.seed
-
-    @property
-    def alert(self) -> str:
-        return failure(self.table)
 
     @property
     def quantity(self) -> str:

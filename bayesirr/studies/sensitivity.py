@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
-from bayesirr.common.result import INTERVAL
+from bayesirr.common.result import INTERVAL, NOT_CONVERGED
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.panel.fit import quiet_fit
 from bayesirr.panel.funding import FundingRule
@@ -32,12 +32,11 @@ from bayesirr.reliability.priors import (
 )
 from bayesirr.stan.jobs import run_jobs
 from bayesirr.studies.sensitivity_results import (
-    REML,
     PanelSensitivity,
     PriorSensitivity,
     RangeSensitivity,
 )
-from bayesirr.studies.sweep import NOT_CONVERGED, OK, SweepOptions, sweep
+from bayesirr.studies.sweep import OK, REML, SweepOptions, sweep
 
 SAME_PRIOR = "as fitted, new seed"
 # Merit has SD 1 in the panel model, so these need no scaling.

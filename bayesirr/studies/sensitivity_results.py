@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common.errors import counted
-from bayesirr.common.result import INTERVAL, Printout, Result
+from bayesirr.common.result import INTERVAL, Printout
 from bayesirr.data.ratings import Ratings
 from bayesirr.panel.funding import FundingRule
 from bayesirr.panel.result import PanelFit
@@ -16,9 +16,8 @@ from bayesirr.reliability.coefficients import band
 from bayesirr.reliability.joint_prior import in_print
 from bayesirr.reliability.posterior import IrrFit
 from bayesirr.studies.restriction import printed_shares
-from bayesirr.studies.sweep import OK, SweepOptions, failure
+from bayesirr.studies.sweep import OK, ManyFits, SweepOptions
 
-REML = "REML"
 # Our rule: the prior matters when it moves the median or a limit of IRR by more than this.
 MOVES = 0.1
 # The threshold of Kallioinen, Paananen, Bürkner and Vehtari (2024).
@@ -37,17 +36,13 @@ def _definition(fit: IrrFit) -> str:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PriorSensitivity(Result):
+class PriorSensitivity(ManyFits):
     """Single-rater IRR under each prior, and by REML. `fits` holds each fit by name."""
 
     table: pd.DataFrame
     fits: dict[str, IrrFit]
     level: float
     seed: int
-
-    @property
-    def alert(self) -> str:
-        return failure(self.table)
 
     @property
     def shift(self) -> float:
@@ -116,16 +111,12 @@ class PriorSensitivity(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RangeSensitivity(Result):
+class RangeSensitivity(ManyFits):
     """Single-rater IRR under each prior, and by REML, in each restricted range."""
 
     ratings: Ratings
     table: pd.DataFrame
     options: SweepOptions
-
-    @property
-    def alert(self) -> str:
-        return failure(self.table)
 
     @property
     def shifts(self) -> pd.DataFrame:
@@ -174,7 +165,7 @@ class RangeSensitivity(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PanelSensitivity(Result):
+class PanelSensitivity(ManyFits):
     """Latent IRR under each prior, and how many items' decisions differ from the first fit's."""
 
     table: pd.DataFrame
@@ -182,10 +173,6 @@ class PanelSensitivity(Result):
     rule: FundingRule
     level: float
     seed: int
-
-    @property
-    def alert(self) -> str:
-        return failure(self.table)
 
     @property
     def conclusion(self) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, brief
+from bayesirr.common.result import NOT_CONVERGED, Result
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
 from bayesirr.panel.fit import quiet_fit
@@ -25,7 +26,7 @@ from bayesirr.reliability.one_way import OneWayData
 from bayesirr.stan.jobs import run_jobs
 from bayesirr.studies.subsets import DIRECTIONS, first_items, from_end, n_kept, subset_statistics
 
-OK, NOT_CONVERGED = "ok", "not converged"
+OK, REML = "ok", "REML"
 MOST_SHARES = 10_000
 SWEEP_EFFORT = replace(ONE_WAY_EFFORT, n_draws=1600, n_warmup=100, parallel=False)
 _NOTHING = (np.nan, np.nan, np.nan)
@@ -57,7 +58,7 @@ class _Subset:
         """(method, prior, estimate, lower, upper, status) for REML and then for each prior."""
         data, options = self.data, self.options
         if isinstance(data, RatingsError):
-            fits = [("reml", "REML"), *(("bayes", name) for name in options.priors)]
+            fits = [("reml", REML), *(("bayes", name) for name in options.priors)]
             return [(*fit, *_NOTHING, brief(data)) for fit in fits]
         k = options.n_raters or data.k
         parts = reml.estimate(data, "reml", options.n_boot, self.seed)
@@ -65,7 +66,7 @@ class _Subset:
         rows = [
             (
                 "reml",
-                "REML",
+                REML,
                 *limits,
                 "the raters agree exactly on every item" if data.exact_agreement else OK,
             )
@@ -177,11 +178,16 @@ def _check(ratings: Ratings, options: SweepOptions) -> None:
             raise RatingsError('The ordinal model has no exact engine. Use engine="stan".')
 
 
-def failure(table: pd.DataFrame) -> str:
-    """The alert for a table with rows that did not converge."""
-    if not (n := int((table["status"] == NOT_CONVERGED).sum())):
-        return ""
-    return (
-        f"NOT CONVERGED: {n} of the fits failed their checks even after trying harder. Do not rely "
-        "on the rows with that status. Try more draws (`n_draws`)."
-    )
+class ManyFits(Result):
+    """A result whose `table` has a `status` for each of its fits."""
+
+    table: pd.DataFrame
+
+    @property
+    def alert(self) -> str:
+        if not (n := int((self.table["status"] == NOT_CONVERGED).sum())):
+            return ""
+        return (
+            f"NOT CONVERGED: {n} of the fits failed their checks even after trying harder. Do not "
+            "rely on the rows with that status. Try more draws (`n_draws`)."
+        )

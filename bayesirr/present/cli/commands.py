@@ -179,9 +179,8 @@ def _screen(given: Given) -> Result:
             )
         ratings, threshold = _ratings(given), given.pop("threshold")
         given.finish("when screening ratings")
-        graded = bool(ratings.scale and isinstance(ratings.scale[0], str))
         return journal.screen(
-            ratings, threshold=threshold if graded else values.number(threshold), **options
+            ratings, threshold=threshold if ratings.grades else values.number(threshold), **options
         )
     path, options = given.pop("file"), options | given.take("rater", "disagreements", "sheet")
     if "n_reviews" in given:

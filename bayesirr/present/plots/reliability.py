@@ -26,7 +26,7 @@ ONE_RATER = "Reliability of one rater"
 
 def ordered_scores(ratings: Ratings, ax: "Axes") -> None:
     """Every score, with items in order of their mean: Figure 1 of Erosheva et al. (2021)."""
-    ratings = ratings.pre_scores() if ratings.in_stage("pre").any() else ratings
+    ratings = ratings.pre_scores_or_all()
     means = ratings.items.mean
     order = best_first(ratings) if ratings.best else np.argsort(means, kind="stable")
     place, step = np.argsort(order)[ratings.item.codes], -(-len(order) // MOST_DRAWN_ITEMS)
@@ -57,8 +57,8 @@ def ordered_scores(ratings: Ratings, ax: "Axes") -> None:
     sampled = f" (1 in {step:,} is drawn)" * (step > 1)
     ax.set_xlabel(f"Items, from the {'best' if ratings.best else 'lowest'} mean score{sampled}")
     ax.set_ylabel("Score" + (f" ({ratings.best} is best)" if ratings.best else ""))
-    if ratings.scale and isinstance(ratings.scale[0], str):
-        ax.set_yticks(ratings.points, [style.plain(grade) for grade in ratings.scale])
+    if ratings.grades:
+        ax.set_yticks(ratings.points, [style.plain(grade) for grade in ratings.grades])
         ax.set_ylabel("Grade")
     style.whole_ticks(ax, "x")
     style.legend(ax)

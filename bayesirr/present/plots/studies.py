@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.result import INTERVAL, in_words
+from bayesirr.common.result import INTERVAL, NOT_CONVERGED, in_words
 from bayesirr.present.plots import style
 from bayesirr.present.plots.reliability import ONE_RATER, even_draws, reliability_axis
 from bayesirr.present.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED
@@ -14,12 +14,11 @@ from bayesirr.studies.implied import ImpliedPrior
 from bayesirr.studies.planning import ReviewPlan
 from bayesirr.studies.restriction import RangeRestriction
 from bayesirr.studies.sensitivity_results import (
-    REML,
     PanelSensitivity,
     PriorSensitivity,
     RangeSensitivity,
 )
-from bayesirr.studies.sweep import NOT_CONVERGED
+from bayesirr.studies.sweep import REML
 from bayesirr.studies.zero import ZeroByChance
 
 if TYPE_CHECKING:
@@ -48,10 +47,6 @@ def _placed(table: pd.DataFrame, ax: "Axes", keep: str | None) -> pd.DataFrame:
     return table.assign(
         x=np.where(mirrored, 200 - 100 * table["share"], 100 * table["share"])
     ).sort_values("x")
-
-
-def _reml_line(ax: "Axes", rows: pd.DataFrame) -> None:
-    ax.plot(rows["x"], rows["estimate"], color=ORANGE, linewidth=1.4, label="REML")
 
 
 def restriction(
@@ -156,7 +151,8 @@ def across_ranges(result: RangeSensitivity, ax: "Axes", *, keep: str | None = No
             markersize=1.5,
             **line,
         )
-    _reml_line(ax, table[table["method"] == "reml"])
+    reml = table[table["method"] == "reml"]
+    ax.plot(reml["x"], reml["estimate"], color=ORANGE, linewidth=1.4, label=REML)
     ax.set_ylabel("IRR: median (thick), upper limit (thin)")
     style.legend(ax, 4)
 
