@@ -6,18 +6,13 @@ from bayesirr.common.version import __version__
 from bayesirr.data import datasets
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.reader import read_ratings
-from bayesirr.panel.fit import fit_panel
-from bayesirr.panel.simulate import simulate_panel
-from bayesirr.panel.validation import cross_validate
-from bayesirr.present.export import write_tables
-from bayesirr.present.plots import plot
-from bayesirr.present.report import write_report
-from bayesirr.present.saved import load
-from bayesirr.reliability.classical import classical_icc
-from bayesirr.reliability.comparison import compare_irr
-from bayesirr.reliability.estimate import estimate_irr
-from bayesirr.reliability.fit import fit_irr
-from bayesirr.reliability.priors import (
+from bayesirr.models.classical import classical_icc
+from bayesirr.models.comparison import compare_irr
+from bayesirr.models.estimate import estimate_irr
+from bayesirr.models.fitting import fit_irr
+from bayesirr.models.panel.fit import fit_panel
+from bayesirr.models.panel.simulate import simulate_panel
+from bayesirr.models.priors import (
     BetaIRR,
     Exponential,
     HalfCauchy,
@@ -27,8 +22,12 @@ from bayesirr.reliability.priors import (
     LogNormal,
     Uniform,
 )
-from bayesirr.reliability.selection import Selected
-from bayesirr.reliability.simulate import simulate_ratings
+from bayesirr.models.selected import Selected
+from bayesirr.models.simulate import simulate_ratings
+from bayesirr.present.export import write_tables
+from bayesirr.present.plots import plot
+from bayesirr.present.report import write_report
+from bayesirr.present.saved import load
 from bayesirr.stan.compiler import setup
 from bayesirr.studies.implied import implied_prior
 from bayesirr.studies.overview import overview
@@ -36,6 +35,7 @@ from bayesirr.studies.planning import plan_review
 from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity
 from bayesirr.studies.subsets import restrict
+from bayesirr.studies.validation import cross_validate
 from bayesirr.studies.zero import zero_by_chance
 
 __all__ = [

@@ -8,9 +8,9 @@ from scipy import stats
 from shared import run_chosen, show
 
 import bayesirr as bi
-from bayesirr.reliability.engines import ONE_WAY_EFFORT, sample_one_way
-from bayesirr.reliability.joint_prior import JointPrior, Location
-from bayesirr.reliability.one_way import OneWayData
+from bayesirr.models.joint_prior import JointPrior, Location
+from bayesirr.models.normal import ONE_WAY_EFFORT, sample_one_way
+from bayesirr.models.one_way.likelihood import OneWayData
 
 N_SBC, N_ROUNDS = 1000, 400
 

@@ -7,7 +7,7 @@ import pandas as pd
 from shared import other_data, run_chosen, show, timed
 
 import bayesirr as bi
-from bayesirr.panel.simulate import TRUE_VALUES
+from bayesirr.models.panel.simulate import TRUE_VALUES
 
 WEIGHTS = [name for name in TRUE_VALUES if name.startswith(("post_", "nonreader_"))]
 

@@ -29,6 +29,11 @@ def in_words(row: Any) -> str:
     return f"{estimate:.2f}" + ("" if np.isnan(lower) else f" ({lower:.2f} to {upper:.2f})")
 
 
+def percent(share: float, digits: int | None = None) -> str:
+    """0.975 as '97.5%', or as '98%' with `digits=0`."""
+    return f"{share * 100:g}%" if digits is None else f"{share:.{digits}%}"
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"

@@ -2,9 +2,9 @@
 
 from bayesirr.common.files import PathLike
 from bayesirr.data.archive import read_tree
-from bayesirr.panel.result import PanelFit
-from bayesirr.reliability.groups import GroupedFit
-from bayesirr.reliability.posterior import IrrFit
+from bayesirr.models.fit import IrrFit
+from bayesirr.models.groups import GroupedFit
+from bayesirr.models.panel.result import PanelFit
 
 _KINDS: dict[str, type[IrrFit | GroupedFit | PanelFit]] = {
     "irr": IrrFit,

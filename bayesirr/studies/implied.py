@@ -8,8 +8,8 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.common.result import Printout, Result, interval_table
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.reliability.coefficients import BAND_EDGES, BANDS, MODELS
-from bayesirr.reliability.joint_prior import JointPrior, Location, PriorChoice, in_print
+from bayesirr.models.coefficients import BAND_EDGES, BANDS, MODELS
+from bayesirr.models.joint_prior import JointPrior, Location, PriorChoice, in_print
 
 
 def implied_prior(

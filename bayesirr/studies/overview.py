@@ -9,14 +9,14 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import Printout, Result
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.panel.fit import fit_panel
-from bayesirr.panel.funding import FundingRule
-from bayesirr.panel.layout import Layout
-from bayesirr.reliability.comparison import compare_irr
-from bayesirr.reliability.estimate import estimate_irr
-from bayesirr.reliability.fit import fit_irr
-from bayesirr.reliability.joint_prior import PriorChoice
-from bayesirr.reliability.one_way import OneWayData
+from bayesirr.decisions.funding import FundingRule
+from bayesirr.models.comparison import compare_irr
+from bayesirr.models.estimate import estimate_irr
+from bayesirr.models.fitting import fit_irr
+from bayesirr.models.joint_prior import PriorChoice
+from bayesirr.models.one_way.likelihood import OneWayData
+from bayesirr.models.panel.fit import fit_panel
+from bayesirr.models.panel.layout import Layout
 from bayesirr.studies.planning import plan_review
 from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity

@@ -11,9 +11,9 @@ import scipy
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted
 from bayesirr.common.result import Printout, Result, in_words
-from bayesirr.reliability import coefficients
-from bayesirr.reliability.posterior import IrrFit
-from bayesirr.reliability.priors import BetaIRR
+from bayesirr.models import coefficients
+from bayesirr.models.fit import IrrFit
+from bayesirr.models.priors import BetaIRR
 
 
 def share_truly_top(reliability: np.ndarray, share: float) -> np.ndarray:

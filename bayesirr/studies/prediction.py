@@ -6,11 +6,11 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.common.result import INTERVAL
 from bayesirr.data.ratings import Ratings
-from bayesirr.reliability import reml
-from bayesirr.reliability.coefficients import MODELS, irr
-from bayesirr.reliability.exact import ExactPosterior
-from bayesirr.reliability.joint_prior import JointPrior, Location
-from bayesirr.reliability.one_way import Groups, OneWayData
+from bayesirr.models.coefficients import MODELS, irr
+from bayesirr.models.joint_prior import JointPrior, Location
+from bayesirr.models.one_way import reml
+from bayesirr.models.one_way.exact import ExactPosterior
+from bayesirr.models.one_way.likelihood import Groups, OneWayData
 from bayesirr.studies.subsets import from_end, running_groups
 from bayesirr.studies.sweep import SweepOptions
 

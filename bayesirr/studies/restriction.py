@@ -13,8 +13,8 @@ from bayesirr.common import checks
 from bayesirr.common.errors import counted
 from bayesirr.common.result import INTERVAL, Printout, in_words
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.reliability.estimate import MOST_BOOT
-from bayesirr.reliability.fit import ENGINES
+from bayesirr.models.estimate import MOST_BOOT
+from bayesirr.models.fitting import ENGINES
 from bayesirr.studies.prediction import predicted_band
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions, sweep
 

@@ -12,15 +12,15 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import INTERVAL, NOT_CONVERGED
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.panel.fit import quiet_fit
-from bayesirr.panel.funding import FundingRule
-from bayesirr.panel.prior import PanelPrior
-from bayesirr.panel.result import PanelFit
-from bayesirr.reliability.estimate import estimate_irr
-from bayesirr.reliability.fit import ENGINES, Request
-from bayesirr.reliability.one_way import OneWayData
-from bayesirr.reliability.posterior import IrrFit
-from bayesirr.reliability.priors import (
+from bayesirr.decisions.funding import FundingRule
+from bayesirr.models.estimate import estimate_irr
+from bayesirr.models.fit import IrrFit
+from bayesirr.models.fitting import ENGINES, Request
+from bayesirr.models.one_way.likelihood import OneWayData
+from bayesirr.models.panel.fit import quiet_fit
+from bayesirr.models.panel.prior import PanelPrior
+from bayesirr.models.panel.result import PanelFit
+from bayesirr.models.priors import (
     BetaIRR,
     Exponential,
     HalfCauchy,

@@ -10,11 +10,11 @@ import pandas as pd
 from bayesirr.common.errors import counted
 from bayesirr.common.result import INTERVAL, Printout
 from bayesirr.data.ratings import Ratings
-from bayesirr.panel.funding import FundingRule
-from bayesirr.panel.result import PanelFit
-from bayesirr.reliability.coefficients import band
-from bayesirr.reliability.joint_prior import in_print
-from bayesirr.reliability.posterior import IrrFit
+from bayesirr.decisions.funding import FundingRule
+from bayesirr.models.coefficients import band
+from bayesirr.models.fit import IrrFit
+from bayesirr.models.joint_prior import in_print
+from bayesirr.models.panel.result import PanelFit
 from bayesirr.studies.restriction import printed_shares
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions
 

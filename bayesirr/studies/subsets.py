@@ -9,8 +9,8 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.reliability.joint_prior import Location
-from bayesirr.reliability.one_way import OneWayData
+from bayesirr.models.joint_prior import Location
+from bayesirr.models.one_way.likelihood import OneWayData
 
 DIRECTIONS = ("top", "bottom")
 

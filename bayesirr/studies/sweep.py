@@ -13,16 +13,16 @@ from bayesirr.common.errors import RatingsError, brief
 from bayesirr.common.result import NOT_CONVERGED, Result
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
-from bayesirr.panel.fit import quiet_fit
-from bayesirr.panel.layout import Layout
-from bayesirr.panel.prior import PanelPrior
-from bayesirr.reliability import reml
-from bayesirr.reliability.coefficients import MODELS, irr
-from bayesirr.reliability.engines import ONE_WAY_EFFORT, sample_one_way
-from bayesirr.reliability.estimate import bootstrap_intervals
-from bayesirr.reliability.exact import ExactPosterior
-from bayesirr.reliability.joint_prior import JointPrior, Location
-from bayesirr.reliability.one_way import OneWayData
+from bayesirr.models.coefficients import MODELS, irr
+from bayesirr.models.estimate import bootstrap_intervals
+from bayesirr.models.joint_prior import JointPrior, Location
+from bayesirr.models.normal import ONE_WAY_EFFORT, sample_one_way
+from bayesirr.models.one_way import reml
+from bayesirr.models.one_way.exact import ExactPosterior
+from bayesirr.models.one_way.likelihood import OneWayData
+from bayesirr.models.panel.fit import quiet_fit
+from bayesirr.models.panel.layout import Layout
+from bayesirr.models.panel.prior import PanelPrior
 from bayesirr.stan.jobs import run_jobs
 from bayesirr.studies.subsets import DIRECTIONS, first_items, from_end, n_kept, subset_statistics
 

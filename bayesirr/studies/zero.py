@@ -10,9 +10,9 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted
 from bayesirr.common.result import Printout, Result
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.reliability import reml
-from bayesirr.reliability.estimate import MOST_BOOT
-from bayesirr.reliability.one_way import Groups, OneWayData
+from bayesirr.models.estimate import MOST_BOOT
+from bayesirr.models.one_way import reml
+from bayesirr.models.one_way.likelihood import Groups, OneWayData
 
 
 def zero_by_chance(

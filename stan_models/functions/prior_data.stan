@@ -1,4 +1,4 @@
-  // The prior, as bayesirr/reliability/priors.py writes it.
+  // The prior, as bayesirr/models/priors.py writes it.
   int<lower=1> n_priors;                        // one for each SD, or one for the total SD
   array[n_priors] int<lower=1, upper=6> prior_family;  // numbered in priors.stan
   array[n_priors] real prior_first;             // each family's first parameter

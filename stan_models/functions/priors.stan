@@ -1,5 +1,5 @@
 // Priors are data, so that changing one needs no compiler. The family numbers and the
-// densities match bayesirr/reliability/priors.py. Constants are dropped.
+// densities match bayesirr/models/priors.py. Constants are dropped.
 
 real sd_log_prior(real sd, int family, real first, real second) {
   if (family == 1) {  // half-t: scale, degrees of freedom

@@ -12,24 +12,24 @@ from bayesirr.common.result import Result
 from bayesirr.data import datasets
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.reader import read_ratings
-from bayesirr.panel.fit import fit_panel
-from bayesirr.panel.funding import FundingRule
-from bayesirr.panel.layout import Layout
-from bayesirr.panel.result import PanelFit
-from bayesirr.panel.validation import cross_validate
+from bayesirr.decisions.funding import FundingRule
+from bayesirr.models.classical import classical_icc
+from bayesirr.models.comparison import compare_irr
+from bayesirr.models.estimate import estimate_irr
+from bayesirr.models.fitting import fit_irr
+from bayesirr.models.panel.fit import fit_panel
+from bayesirr.models.panel.layout import Layout
+from bayesirr.models.panel.result import PanelFit
+from bayesirr.models.selected import Selected
+from bayesirr.models.simulate import simulate_ratings
 from bayesirr.present.cli import values
 from bayesirr.present.cli.flags import FUNDING, READING, Given
 from bayesirr.present.saved import load
-from bayesirr.reliability.classical import classical_icc
-from bayesirr.reliability.comparison import compare_irr
-from bayesirr.reliability.estimate import estimate_irr
-from bayesirr.reliability.fit import fit_irr
-from bayesirr.reliability.selection import Selected
-from bayesirr.reliability.simulate import simulate_ratings
 from bayesirr.studies.overview import overview
 from bayesirr.studies.planning import plan_review
 from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity
+from bayesirr.studies.validation import cross_validate
 
 FITTING = ("model", "engine", "prior", "n_draws", "seed")
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from bayesirr.common.errors import RatingsError, listed
-from bayesirr.reliability.priors import FAMILIES, Prior
+from bayesirr.models.priors import FAMILIES, Prior
 
 MOST_VALUES = 10_000
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.panel.funding import Funding
-from bayesirr.panel.predictive import PredictiveCheck
-from bayesirr.panel.result import PanelFit
-from bayesirr.panel.validation import CrossValidation
+from bayesirr.decisions.funding import Funding
+from bayesirr.models.panel.predictive import PredictiveCheck
+from bayesirr.models.panel.result import PanelFit
 from bayesirr.present.plots import style
 from bayesirr.present.plots.style import BLUE, GREEN, GREY, INK, ORANGE, YELLOW
+from bayesirr.studies.validation import CrossValidation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,14 +8,14 @@ from bayesirr.common import checks
 from bayesirr.common.result import in_words
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
+from bayesirr.models.classical import ClassicalIcc
+from bayesirr.models.coefficients import BAND_EDGES, BANDS
+from bayesirr.models.comparison import IrrComparison, compare_irr
+from bayesirr.models.estimate import IrrEstimate
+from bayesirr.models.fit import IrrFit
+from bayesirr.models.groups import GroupedFit
 from bayesirr.present.plots import style
 from bayesirr.present.plots.style import BLUE, GREY, INK, ORANGE
-from bayesirr.reliability.classical import ClassicalIcc
-from bayesirr.reliability.coefficients import BAND_EDGES, BANDS
-from bayesirr.reliability.comparison import IrrComparison, compare_irr
-from bayesirr.reliability.estimate import IrrEstimate
-from bayesirr.reliability.groups import GroupedFit
-from bayesirr.reliability.posterior import IrrFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

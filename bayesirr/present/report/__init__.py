@@ -17,12 +17,12 @@ from bayesirr.common.files import PathLike, replacing, writable
 from bayesirr.common.result import Result, flat, rounded
 from bayesirr.common.version import __version__
 from bayesirr.data.ratings import Ratings
-from bayesirr.panel.funding import Funding
+from bayesirr.decisions.funding import Funding
+from bayesirr.models.comparison import compare_irr
+from bayesirr.models.fit import IrrFit
 from bayesirr.present.plots import figure_of
 from bayesirr.present.report.stories import story_of
 from bayesirr.present.report.vocabulary import COLUMNS, QUANTITIES, REFERENCES
-from bayesirr.reliability.comparison import compare_irr
-from bayesirr.reliability.posterior import IrrFit
 from bayesirr.studies.overview import overview
 
 MOST_ROWS = 5000

@@ -6,22 +6,22 @@ from functools import singledispatch
 from bayesirr.common.errors import counted
 from bayesirr.common.result import INTERVAL, Result, in_words
 from bayesirr.data.ratings import Ratings
-from bayesirr.panel.funding import Funding
-from bayesirr.panel.result import PanelFit
-from bayesirr.panel.validation import CrossValidation
+from bayesirr.decisions.funding import Funding
+from bayesirr.models.classical import ClassicalIcc
+from bayesirr.models.coefficients import band
+from bayesirr.models.comparison import IrrComparison
+from bayesirr.models.estimate import IrrEstimate
+from bayesirr.models.fit import IrrFit
+from bayesirr.models.groups import GroupedFit
+from bayesirr.models.panel.result import PanelFit
 from bayesirr.present.plots import KINDS
 from bayesirr.referees.blacklist import BlacklistThresholds, Record
 from bayesirr.referees.editor import StrategyComparison
 from bayesirr.referees.screening import Screening
-from bayesirr.reliability.classical import ClassicalIcc
-from bayesirr.reliability.coefficients import band
-from bayesirr.reliability.comparison import IrrComparison
-from bayesirr.reliability.estimate import IrrEstimate
-from bayesirr.reliability.groups import GroupedFit
-from bayesirr.reliability.posterior import IrrFit
 from bayesirr.studies.planning import ReviewPlan
 from bayesirr.studies.restriction import RangeRestriction
 from bayesirr.studies.sensitivity_results import MOVES, PriorSensitivity
+from bayesirr.studies.validation import CrossValidation
 
 RELIABILITY = (
     "Reliability is the share of the variation in scores that comes from real differences between "

@@ -1,0 +1,1 @@
+"""Ranks and funding, from draws of merit. Nothing here knows a model."""

@@ -1,0 +1,235 @@
+"""From a panel fit to a list to fund."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.common import checks
+from bayesirr.common.errors import RatingsError, counted, quoted
+from bayesirr.common.result import Printout, Result
+from bayesirr.data.cells import as_text
+from bayesirr.data.order import item_numbers
+from bayesirr.decisions import rules
+from bayesirr.decisions.ranks import Ranking
+from bayesirr.models.panel.layout import Layout
+
+
+@dataclass(frozen=True)
+class FundingRule:
+    """How much there is to give, and how. See `PanelFit.decide`."""
+
+    n_awards: int | Mapping[str, int] | None = None
+    share: float | Mapping[str, float] | None = None
+    budget: float | Mapping[str, float] | None = None
+    costs: str | Mapping[str, float] | pd.Series | None = None
+    lottery: bool = False
+    pooled: bool = False
+
+    def __post_init__(self) -> None:
+        if sum(x is not None for x in (self.n_awards, self.share, self.budget)) != 1:
+            raise RatingsError("Give exactly one of `n_awards`, `share` and `budget`.")
+        if (self.budget is None) != (self.costs is None):
+            raise RatingsError("`budget` and `costs` go together. Give both, or neither.")
+        if self.lottery and self.budget is not None:
+            raise RatingsError("The lottery fills a number of places. Give `n_awards` or `share`.")
+
+    def check(self, layout: Layout) -> None:
+        """Refuse a rule that does not suit the round, before minutes are spent on a fit."""
+        self.amounts(layout)
+        self.item_costs(layout)
+
+    def amounts(self, layout: Layout) -> dict[str, Any]:
+        """Each pool's number of awards, or its budget."""
+        counts = np.bincount(layout.item_panel).tolist()
+        sizes = (
+            {"all": layout.n_items}
+            if self.pooled
+            else dict(zip(layout.panel_names, counts, strict=True))
+        )
+        name = next(
+            name for name in ("n_awards", "share", "budget") if getattr(self, name) is not None
+        )
+        given = getattr(self, name)
+        if not isinstance(given, Mapping | pd.Series):
+            values = dict.fromkeys(sizes, given)
+        elif self.pooled:
+            raise RatingsError(f"With `pooled`, `{name}` is one number for the whole round.")
+        else:
+            values = _by_label(name, given, list(sizes), "panel")
+        if name == "budget":
+            return {pool: checks.at_least(name, values[pool], 0) for pool in sizes}
+        if name == "share":
+            shares = {pool: checks.share(name, values[pool], zero=True, one=True) for pool in sizes}
+            return {pool: int(shares[pool] * size + 0.5 + 1e-9) for pool, size in sizes.items()}
+        awards = {pool: checks.whole(name, values[pool], least=0) for pool in sizes}
+        if all(awards[pool] > size for pool, size in sizes.items()):
+            raise RatingsError(
+                "`n_awards` is more than the items in "
+                f"{'the round' if len(sizes) == 1 else 'any panel'} "
+                f"(at most {max(sizes.values()):,}). It counts awards in each "
+                "panel, unless `pooled`."
+            )
+        return {pool: min(awards[pool], size) for pool, size in sizes.items()}
+
+    def item_costs(self, layout: Layout) -> np.ndarray | None:
+        """Each item's cost, if there is a budget."""
+        if self.costs is None:
+            return None
+        if isinstance(self.costs, str):
+            values = item_numbers(layout.ratings, self.costs).tolist()
+        elif isinstance(self.costs, Mapping | pd.Series):
+            values = list(_by_label("costs", self.costs, list(layout.item_names), None).values())
+        else:
+            raise RatingsError("`costs` must name a column, or map each item's label to its cost.")
+        pairs = zip(layout.item_names, values, strict=True)
+        return np.array([checks.at_least(f"costs['{item}']", cost, 0) for item, cost in pairs])
+
+    def __str__(self) -> str:
+        where = "over all panels together" if self.pooled else "in each panel"
+        if self.budget is not None:
+            amount = (
+                "the given budget"
+                if isinstance(self.budget, Mapping | pd.Series)
+                else f"a budget of {self.budget:,.10g}"
+            )
+            return f"{amount} {where}, spent to maximise the expected number of truly top items"
+        if isinstance(self.n_awards, int):
+            amount = counted(self.n_awards, "award")
+        else:
+            amount = (
+                f"the top {self.share * 100:g}%"
+                if isinstance(self.share, float)
+                else "the given number of awards"
+            )
+        how = (
+            "with a lottery among those on the funding line"
+            if self.lottery
+            else "to those most likely to be truly top"
+        )
+        return f"{amount} {where}, {how}"
+
+
+def _by_label(name: str, given: Any, labels: list[str], closed: str | None) -> dict[str, Any]:
+    """The values for `labels`, in order. With `closed`, other labels are a mistake."""
+    values = {as_text(label): value for label, value in given.items()}
+    if len(values) < len(given):
+        raise RatingsError(f"`{name}` gives some label more than once. Give each once.")
+    if absent := [label for label in labels if label not in values]:
+        raise RatingsError(f"`{name}` has no value for {quoted(absent)}. Add them.")
+    if closed and (unknown := sorted(set(values) - set(labels))):
+        raise RatingsError(f"`{name}` names {quoted(unknown)}, but there is no such {closed}.")
+    return {label: values[label] for label in labels}
+
+
+def award(layout: Layout, ranking: Ranking, rule: FundingRule, seed: int) -> pd.DataFrame:
+    """Each item's probability of being top, and the decision on it, in the layout's order."""
+    amounts, costs, parts = rule.amounts(layout), rule.item_costs(layout), []
+    rng = np.random.default_rng(seed)
+    for pool, items in ranking.pools.items():
+        ranks = ranking.draws[:, items], ranking.raw_rank[items]
+        if costs is not None:
+            parts.append(rules.by_budget(*ranks, costs[items], amounts[pool]))
+        elif rule.lottery:
+            parts.append(rules.by_lottery(*ranks, amounts[pool], rng))
+        else:
+            parts.append(rules.by_count(*ranks, amounts[pool]))
+    order = np.argsort(np.concatenate(list(ranking.pools.values())))
+    top, funded, in_lottery, by_raw_mean = (
+        np.concatenate([getattr(part, name) for part in parts])[order]
+        for name in ("probability_top", "funded", "in_lottery", "by_raw_mean")
+    )
+    columns = {
+        "probability_top": top,
+        "decision": np.select([in_lottery, funded], ["lottery", "fund"], "reject"),
+        "funded": funded,
+        "funded_by_raw_mean": by_raw_mean,
+    }
+    index = pd.Index(layout.item_names, name="item")
+    return pd.DataFrame(columns | ({} if costs is None else {"cost": costs}), index)
+
+
+def comparison(table: pd.DataFrame) -> dict[str, float]:
+    """How a funded pool differs from the one that raw means would fund."""
+    funded, raw = table["funded"], table["funded_by_raw_mean"]
+    changed = int((funded & ~raw).sum())
+    return {
+        "n_funded": int(funded.sum()),
+        "n_funded_by_raw_mean": int(raw.sum()),
+        "n_changed": changed,
+        "share_changed": changed / max(int(funded.sum()), 1),
+        "expected_top": float(table["probability_top"][funded].sum()),
+        "expected_top_by_raw_mean": float(table["probability_top"][raw].sum()),
+    }
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Funding(Result):
+    """A funding decision. `funded` is the outcome, after any lottery has been drawn."""
+
+    table: pd.DataFrame
+    rule: str
+    pooled: bool
+    lottery: bool
+    level: float
+    seed: int
+    _alert: str
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Funding":
+        """The decision behind a whole table from `PanelFit.fund`, which carries its settings."""
+        if table.attrs.get("n_items") != len(table) or "probability_top" not in table:
+            raise RatingsError(
+                "Pass a result, or the whole table of `fund`, and not another table."
+            )
+        settings = ("rule", "pooled", "lottery", "level", "seed", "alert")
+        return cls(table, *(table.attrs[name] for name in settings))
+
+    @property
+    def alert(self) -> str:
+        return self._alert
+
+    @property
+    def comparison(self) -> dict[str, float]:
+        """Counts against funding by raw mean, and the expected truly top items under each."""
+        return comparison(self.table)
+
+    def by_panel(self) -> pd.DataFrame:
+        """The comparison for each panel."""
+        rows = {name: comparison(part) for name, part in self.table.groupby("panel", sort=False)}
+        return self._marked(pd.DataFrame.from_dict(rows, orient="index").rename_axis("panel"))
+
+    def printout(self) -> Printout:
+        table, found = self.table, self.comparison
+        counts = table["decision"].value_counts()
+        outcome = (
+            f"{counts.get('fund', 0):,} funded{' outright' * ('lottery' in counts)},  "
+            f"{counts.get('reject', 0):,} rejected"
+        )
+        if drawn := counts.get("lottery", 0):
+            winners = found["n_funded"] - counts.get("fund", 0)
+            outcome += (
+                f", and {drawn:,} in the lottery, of which {winners:,} won (seed {self.seed})"
+            )
+        facts = {"Rule": self.rule, "Outcome": outcome}
+        if "cost" in table:
+            facts["Spent"] = f"{table['cost'][table['funded']].sum():,.10g}"
+        shown = ["panel", "raw_mean", "raw_rank", "expected_rank", "probability_top", "decision"]
+        shown += ["funded"] * bool(drawn) + ["cost"] * ("cost" in table)
+        price = "A lottery costs a little of that number, to avoid deciding on tiny differences."
+        pooling = "Pooling assumes that every panel's items are equally good on average."
+        return Printout(
+            "Funding decision",
+            facts,
+            {"Items funded or in the lottery": table.loc[table["decision"] != "reject", shown]},
+            f"Funding by raw mean would pass over {found['n_changed']:,} of the "
+            f"{found['n_funded']:,} funded items ({found['share_changed']:.0%}). The expected "
+            f"number of truly top items funded is {found['expected_top']:.1f}, against "
+            f"{found['expected_top_by_raw_mean']:.1f} by raw mean.",
+            [price] * bool(drawn) + [pooling] * (self.pooled and table["panel"].nunique() > 1),
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"funding": self.table, "funding_by_panel": self.by_panel()}

@@ -1,0 +1,1 @@
+"""The `Model` interface, each model, their priors, and the `Fit` that they all share."""

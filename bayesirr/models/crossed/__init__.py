@@ -1,0 +1,1 @@
+"""The crossed model: score = mean + item effect + rater effect + residual."""

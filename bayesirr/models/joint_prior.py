@@ -1,0 +1,180 @@
+"""A model's whole prior: the user's choices laid over the defaults."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesirr.common.errors import RatingsError, listed, quoted
+from bayesirr.models.priors import (
+    BetaIRR,
+    HalfT,
+    Prior,
+    SdPrior,
+    Uniform,
+    from_record,
+    to_record,
+)
+
+PriorChoice = Prior | Mapping[str, Prior] | None
+
+MAD_TO_SD = 1.482602218505602
+
+
+@dataclass(frozen=True)
+class Location:
+    """The median of the scores, and the scale s = max(2.5, 1.4826 MAD) of brms's default priors."""
+
+    median: float
+    scale: float
+
+    @classmethod
+    def of(cls, scores: np.ndarray) -> "Location":
+        """From the scores."""
+        return cls.of_counts(*np.unique(scores, return_counts=True))
+
+    @classmethod
+    def of_counts(cls, values: np.ndarray, counts: np.ndarray) -> "Location":
+        """From the distinct scores in rising order, and how often each was given."""
+        median = _median(values, counts)
+        gaps = np.abs(values - median)
+        order = np.argsort(gaps, kind="stable")
+        return cls(median, max(2.5, MAD_TO_SD * _median(gaps[order], counts[order])))
+
+
+def _median(values: np.ndarray, counts: np.ndarray) -> float:
+    below = np.cumsum(counts)
+    middle = np.searchsorted(below, [(below[-1] + 1) // 2, below[-1] // 2 + 1])
+    return float(values[middle].mean())
+
+
+@dataclass(frozen=True)
+class JointPrior:
+    """The prior on a model's SDs, whose `names` start with sd_item and end with sd_residual.
+
+    `parts` holds a prior for each name, or else a Beta prior on irr_1 and a prior on sd_total.
+    In the second form, the rest of the variance is split at a uniform angle.
+    """
+
+    names: tuple[str, ...]
+    parts: dict[str, Any]
+    mean: Location
+
+    @classmethod
+    def of(cls, choice: PriorChoice, names: Sequence[str], location: Location) -> "JointPrior":
+        """Complete the user's choice with the default half-t."""
+        chosen = named_priors(choice, names, [*names, "irr_1", "sd_total"])
+        default = HalfT(location.scale)
+        if "irr_1" not in chosen and "sd_total" not in chosen:
+            return cls(tuple(names), dict.fromkeys(names, default) | chosen, location)
+        if "irr_1" not in chosen or set(chosen) & set(names):
+            raise RatingsError(
+                "A prior goes either on the separate SDs, or on 'irr_1' and optionally 'sd_total'. "
+                f"This one names {quoted(list(chosen))}."
+            )
+        parts = {"irr_1": chosen["irr_1"], "sd_total": chosen.get("sd_total", default)}
+        return cls(tuple(names), parts, location)
+
+    @property
+    def _on_sds(self) -> list[SdPrior]:
+        return [part for part in self.parts.values() if isinstance(part, SdPrior)]
+
+    def log_density(self, sds: Sequence[np.ndarray]) -> np.ndarray:
+        """The joint log density of the SDs, up to a constant."""
+        if "irr_1" not in self.parts:
+            return np.add.reduce(
+                [p.log_density(sd) for p, sd in zip(self._on_sds, sds, strict=True)]
+            )
+        beta, others = self.parts["irr_1"], (len(sds) - 1) / 2
+        signal, noise = sds[0] ** 2, sum(sd**2 for sd in sds[1:])
+        total = signal + noise
+        return (
+            (beta.a - 0.5) * np.log(signal / total)
+            + (beta.b - others) * np.log(noise / total)
+            + self.parts["sd_total"].log_density(np.sqrt(total))
+            - others * np.log(total)
+        )
+
+    def largest_residual(self, ratio: np.ndarray) -> np.ndarray:
+        """The most that uniform priors let sd_residual be, given sd_item / sd_residual."""
+        multiples = [np.hypot(ratio, 1)] if "irr_1" in self.parts else [ratio, np.ones_like(ratio)]
+        most = np.full_like(ratio, np.inf)
+        for part, multiple in zip(self._on_sds, multiples, strict=True):
+            if isinstance(part, Uniform):
+                most = np.minimum(most, part.upper / multiple)
+        return most
+
+    def draw_irr(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """Draws of the single-rater IRR that this prior implies."""
+        if "irr_1" in self.parts:
+            return self.parts["irr_1"].quantile(rng.random(n))
+        variances = np.array([part.draw(rng, n) ** 2 for part in self._on_sds])
+        return variances[0] / variances.sum(axis=0)
+
+    def stan_data(self, centre: float, unit: float) -> dict[str, Any]:
+        """The prior for scores that have had `centre` taken off and been divided by `unit`."""
+        beta = self.parts.get("irr_1")
+        return stan_priors(self._on_sds, unit) | {
+            "n_irr_shape": 2 if beta else 0,
+            "irr_shape": [beta.a, beta.b] if beta else [],
+            "mean_centre": (self.mean.median - centre) / unit,
+            "mean_scale": self.mean.scale / unit,
+        }
+
+    def record(self) -> dict[str, Any]:
+        """The prior as plain values, for saving."""
+        parts = {name: to_record(part) for name, part in self.parts.items()}
+        return {"names": self.names, "parts": parts, "mean": [self.mean.median, self.mean.scale]}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "JointPrior":
+        """The prior that `record` described."""
+        parts = {name: from_record(part) for name, part in record["parts"].items()}
+        return cls(tuple(record["names"]), parts, Location(*record["mean"]))
+
+    def __str__(self) -> str:
+        mean = f"mean ~ t(df=3, centre={self.mean.median:.4g}, scale={self.mean.scale:.4g})"
+        return f"{in_print(self.parts)}; {mean}"
+
+
+def in_print(parts: Mapping[str, Prior]) -> str:
+    """'sd_item and sd_residual ~ HalfT(...)', with quantities that share a prior together."""
+    sharing = {part: [n for n in parts if parts[n] == part] for part in parts.values()}
+    return "; ".join(f"{listed(names)} ~ {part}" for part, names in sharing.items())
+
+
+def stan_priors(parts: Sequence[SdPrior], unit: float) -> dict[str, Any]:
+    """Priors on SDs as the arrays of `prior_data.stan`."""
+    first, second = zip(*(part.stan_parameters(unit) for part in parts), strict=True)
+    return {
+        "n_priors": len(parts),
+        "prior_family": [part.family for part in parts],
+        "prior_first": list(first),
+        "prior_second": list(second),
+        "prior_limit": [part.upper / unit if isinstance(part, Uniform) else 0.0 for part in parts],
+    }
+
+
+def named_priors(choice: Any, main: Sequence[str], known: Sequence[str]) -> dict[str, Any]:
+    """The user's `prior` as a checked mapping. A lone prior on an SD goes to all of `main`."""
+    if choice is None:
+        return {}
+    if isinstance(choice, BetaIRR):
+        return {"irr_1": choice}
+    if isinstance(choice, SdPrior):
+        return dict.fromkeys(main, choice)
+    if not isinstance(choice, Mapping):
+        raise RatingsError(
+            f"`prior` is {choice!r}. Give a prior such as HalfNormal(1), or a mapping such as "
+            "{'sd_item': HalfNormal(1)}."
+        )
+    for name, part in choice.items():
+        if name not in known:
+            raise RatingsError(
+                f"This model has no '{name}'. Priors go on {quoted(known, most=20)}."
+            )
+        if not isinstance(part, BetaIRR if name == "irr_1" else SdPrior):
+            wanted = "BetaIRR(a, b)" if name == "irr_1" else "a prior on an SD, such as HalfT(2.5)"
+            raise RatingsError(f"The prior on '{name}' is {part!r}. It needs {wanted}.")
+    return dict(choice)

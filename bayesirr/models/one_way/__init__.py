@@ -1,0 +1,1 @@
+"""The one-way model: score = mean + item effect + residual."""

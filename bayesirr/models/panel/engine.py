@@ -1,0 +1,154 @@
+"""Passing a panel design to Stan, and naming what comes back."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesirr.common.checks import child_seed
+from bayesirr.models.panel.layout import NONREADER, POST, PRE, Layout
+from bayesirr.models.panel.placement import NAMES, Placement, used_parameters
+from bayesirr.models.panel.prior import PanelPrior
+from bayesirr.models.panel.process import latent_pre_scores
+from bayesirr.stan.sampling import Draws, Effort, Run, sample
+
+
+def usual_effort(layout: Layout) -> Effort:
+    """The first attempt. Later stages mix more slowly, so they get more draws."""
+    n_draws = 3200 if layout.discussed.any() else 2000
+    return Effort(n_draws, n_warmup=200, adapt_delta=0.85, options={"sig_figs": 6, "inits": 0.5})
+
+
+def design_data(layout: Layout) -> dict[str, Any]:
+    """The part of the data block that holds the scores."""
+    n_cuts, n_panels, readers = len(layout.points) - 1, layout.n_panels, layout.readers
+    # Positions in Stan's `edges`, whose last two entries stand for minus and plus infinity.
+    bottom, top = n_panels * n_cuts + 1, n_panels * n_cuts + 2
+    upper = layout.category * n_panels + layout.item_panel[layout.item] + 1
+    low = np.r_[np.where(layout.category == 0, bottom, upper - n_panels), bottom]
+    high = np.r_[np.where(layout.category == n_cuts, top, upper), top]
+
+    repeated = layout.rater_load > 1
+    slot = np.where(repeated, np.cumsum(repeated), repeated.sum() + 1)
+    plain = np.flatnonzero(~layout.discussed[layout.item])
+    # An unseen pre-score has row −1, which picks the unbounded interval.
+    pre_rows = np.r_[plain, readers.pre_row]
+    post, others = layout.rows(POST), layout.rows(NONREADER)
+    _, first, count = np.unique(
+        layout.item[others] * (n_cuts + 1) + layout.category[others],
+        return_index=True,
+        return_counts=True,
+    )
+    cells = others.start + first
+    return {
+        "n_items": layout.n_items,
+        "n_raters": int(repeated.sum()),
+        "n_panels": n_panels,
+        "n_cuts": n_cuts,
+        "n_plain": len(plain),
+        "n_latent": len(readers.item),
+        "pre_item": np.r_[layout.item[plain], readers.item] + 1,
+        "pre_rater": slot[np.r_[layout.rater[plain], readers.rater]],
+        "pre_low": low[pre_rows],
+        "pre_high": high[pre_rows],
+        "n_discussed": len(readers.items),
+        "discussed_item": readers.items + 1,
+        "reader_discussed": readers.position(readers.item) + 1,
+        "reader_start": readers.start + 1,
+        "n_post": len(readers.of_post),
+        "post_reader": readers.of_post + 1,
+        "post_low": low[post],
+        "post_high": high[post],
+        "n_sources": len(readers.source),
+        "source": readers.source + 1,
+        "source_start": readers.source_start + 1,
+        "n_cells": len(cells),
+        "cell_discussed": readers.position(layout.item[cells]) + 1,
+        "cell_low": low[cells],
+        "cell_high": high[cells],
+        "cell_count": count,
+    }
+
+
+def reported(draws: Draws, layout: Layout) -> Draws:
+    """The summary's quantities, from the shared parameters that the design uses."""
+    noise = draws["sd_rater"] ** 2 + draws["sd_residual"] ** 2
+    result = {"irr_1": 1 / (1 + noise)}
+    shown = ("sd_rater", "sd_residual", "rater_mean", "sd_post", "sd_nonreader")
+    result |= {name: draws[name] for name in shown if name in draws}
+    readers = layout.readers
+    if "post_own" in draws:
+        others = np.diff(readers.start)[readers.position(readers.item[readers.of_post])] - 1
+        pulls = {"own": draws["post_own"], "discussion": draws["post_discussion"]}
+        result |= _weights("weight", pulls, "others", draws["post_other"], others)
+    if "nonreader_reader" in draws:
+        heard = np.diff(readers.source_start)[readers.position(layout.item[layout.rows(NONREADER)])]
+        pulls = {"discussion": draws["nonreader_discussion"]}
+        result |= _weights("nonreader_weight", pulls, "readers", draws["nonreader_reader"], heard)
+    return result
+
+
+def _weights(prefix: str, pulls: Draws, rest: str, each: np.ndarray, counts: np.ndarray) -> Draws:
+    """Expected Dirichlet weights, averaged over the design's numbers of readers."""
+    sizes, often = np.unique(counts, return_counts=True)
+    totals = np.add.reduce(list(pulls.values()))[..., None] + each[..., None] * sizes
+    result = {
+        f"{prefix}_{name}": pull * ((1 / totals) @ often) / len(counts)
+        for name, pull in pulls.items()
+    }
+    if sizes.max() > 0:
+        result[f"{prefix}_{rest}"] = each * ((sizes / totals) @ often) / len(counts)
+    return result if len(result) > 1 else {}
+
+
+def sample_panel(
+    layout: Layout, prior: PanelPrior, effort: Effort, seed: int, placement: Placement | None = None
+) -> Run:
+    """The posterior of the shared parameters, merits, readers' severities and thresholds.
+
+    Thresholds are shaped (chain, draw, panel, cut), and are measured from the raters' mean bias.
+    """
+    placement = placement or Placement.of(layout)
+    used = used_parameters(layout)
+
+    def named(draws: Draws) -> Draws:
+        values = [*np.moveaxis(draws["positive"], -1, 0), draws["rater_mean"]]
+        return {name: value for name, value in zip(NAMES, values, strict=True) if name in used}
+
+    data = design_data(layout) | placement.stan_data(layout) | prior.stan_data()
+    keep = ["positive", "rater_mean", "shared", "merit", "thresholds"]
+    run = sample(
+        "panel",
+        data,
+        keep=keep + ["rater_effect"] * bool(data["n_raters"]),
+        monitor=lambda draws: list(reported(named(draws), layout).values()) * bool(data["n_free"]),
+        effort=effort,
+        seed=seed,
+        effects="merit",
+    )
+    shape = run.draws["merit"].shape[:2]
+    draws = named(run.draws) | {"shared": run.draws["shared"], "merit": run.draws["merit"]}
+    draws["thresholds"] = (
+        run.draws["thresholds"].reshape(*shape, -1, layout.n_panels).swapaxes(2, 3)
+    )
+    effects = np.zeros((*shape, len(layout.rater_names)))
+    effects[..., layout.rater_load > 1] = run.draws.get("rater_effect", 0)
+    _draw_lone_raters(effects, draws, layout, np.random.default_rng(child_seed(seed, 0)))
+    draws["severity"] = -effects[..., layout.rater_load > 0]
+    bulky = {name: draws[name].astype(np.float32) for name in ("merit", "thresholds", "severity")}
+    return replace(run, draws=draws | bulky)
+
+
+def _draw_lone_raters(
+    effects: np.ndarray, draws: Draws, layout: Layout, rng: np.random.Generator
+) -> None:
+    """Fill in the raters that Stan integrated out, from their one pre-score."""
+    rows = np.flatnonzero(layout.rater_load[layout.rater[layout.rows(PRE)]] == 1)
+    for chain, into in enumerate(effects):
+        sd_rater, sd_residual = (
+            draws[name][chain, :, None] for name in ("sd_rater", "sd_residual")
+        )
+        total, merit = np.hypot(sd_rater, sd_residual), draws["merit"][chain][:, layout.item[rows]]
+        latent = latent_pre_scores(layout, rows, merit, total, draws["thresholds"][chain], rng)
+        centre = (latent - merit) * (sd_rater / total) ** 2
+        into[:, layout.rater[rows]] = rng.normal(centre, sd_rater * sd_residual / total)

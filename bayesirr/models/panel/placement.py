@@ -1,0 +1,213 @@
+"""Rough estimates that centre and scale the coordinates in which `panel.stan` is sampled.
+
+They come from treating normal scores as continuous. They change how fast the sampler mixes,
+and never the posterior.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy
+
+from bayesirr.models.coordinates import ratio_coordinates
+from bayesirr.models.panel.layout import NONREADER, POST, PRE, Layout
+from bayesirr.models.panel.prior import DEFAULTS
+
+NAMES = list(DEFAULTS)
+# What one later score adds to the precision of a merit, roughly.
+_LATER_PRECISION = 0.25
+
+
+def used_parameters(layout: Layout) -> list[str]:
+    """The shared parameters that this design informs."""
+    used = ["sd_rater", "sd_residual"]
+    if layout.n_panels > 1:
+        used += ["sd_shift", "sd_stretch", "sd_gap"][: 3 if len(layout.points) > 2 else 1]
+    if layout.has(POST):
+        used += ["sd_post", "post_own", "post_discussion", "post_other"]
+    if layout.has(NONREADER):
+        used += ["sd_nonreader", "nonreader_discussion", "nonreader_reader"]
+    return used + (["rater_mean"] if layout.discussed.any() else [])
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What is shared between panels. Variances are shares of a pre-score's total variance."""
+
+    shares: np.ndarray
+    var_item: float
+    var_noise: float
+    ratio_width: float
+    ratio_size: float
+    centre: np.ndarray
+    basis: np.ndarray
+    varying: bool
+
+    @property
+    def cuts(self) -> np.ndarray:
+        """Thresholds on a standard normal."""
+        return scipy.special.ndtri(np.cumsum(self.shares)[:-1])
+
+    @property
+    def normal_scores(self) -> np.ndarray:
+        """The mean of a standard normal within each category."""
+        return -np.diff(np.r_[0, np.exp(-(self.cuts**2) / 2), 0]) / np.sqrt(2 * np.pi) / self.shares
+
+    @classmethod
+    def of(cls, layout: Layout) -> "Placement":
+        """Place every shared parameter that the design informs, and fix the others."""
+        pre = layout.rows(PRE)
+        counts = np.bincount(layout.category[pre], minlength=len(layout.points)) + 0.5
+        draft = cls(
+            counts / counts.sum(), 0, 0, 0, 0, np.empty(0), np.empty(0), layout.n_panels > 1
+        )
+        score, item = draft.normal_scores[layout.category[pre]], layout.item[pre]
+        size = np.maximum(np.bincount(item), 1)
+        spare = len(score) - len(np.unique(item))
+        within = np.sum((score - (np.bincount(item, score) / size)[item]) ** 2) / spare
+        noise = float(np.clip(within, 0.02, 0.9))
+        draft = replace(draft, var_item=max(0.95 - noise, 0.08), var_noise=noise)
+
+        guess, precision = draft.rater_evidence(layout)
+        load = layout.rater_load[layout.rater_load > 1]
+        ratio_size = float(load.mean()) if len(load) else 1.0
+        pairs = np.sum(load * (load - 1.0)) / ratio_size**2
+        error = min(np.sqrt(2 / max(pairs, 1e-9) * (1 + 1 / ratio_size)), 1.5)
+        excess = np.mean(guess**2 * precision) if len(load) else 2.0
+        ratio_centre, ratio_width = ratio_coordinates(np.log(max(excess, 0.7)), error)
+
+        n_items, n_panels = layout.n_items, layout.n_panels
+        n_post, n_later = np.sum(layout.stage == POST) + 10, layout.discussed.sum() + 5
+        above = np.cumsum(counts[::-1])[::-1][1:]
+        places = {
+            "sd_rater": (ratio_centre, 1.5),
+            "sd_residual": (
+                0.5 * np.log(noise / draft.var_item),
+                min(np.sqrt(0.5 / n_items + 0.5 / spare) / (1 - noise), 0.5),
+            ),
+            "sd_shift": (4.0, min(10 / np.sqrt(n_panels), 4)),
+            "sd_stretch": (1.5, min(10 / np.sqrt(n_panels), 2.5)),
+            "sd_gap": (1.5, min(10 / np.sqrt(n_panels), 2.0)),
+            "sd_post": (np.log(0.25), min(5 / np.sqrt(n_post), 0.4)),
+            "sd_nonreader": (np.log(0.25), min(1.5 / np.sqrt(n_later), 0.4)),
+            "post_own": (0.0, 2 / np.sqrt(n_post)),
+            "post_discussion": (-0.7, 3 / np.sqrt(n_post)),
+            "post_other": (-0.7, 3 / np.sqrt(n_post)),
+            "nonreader_discussion": (-0.7, 1.5 / np.sqrt(n_later)),
+            "nonreader_reader": (-0.7, 1 / np.sqrt(n_later)),
+            "rater_mean": (0.0, 0.7 / np.sqrt(n_later)),
+        }
+        centre = np.r_[[places[name][0] for name in NAMES], np.log(counts[:-1] / above)]
+        spread = np.r_[
+            [places[name][1] for name in NAMES], np.sqrt(1.5 / counts[:-1] + 1.5 / above)
+        ]
+        basis = np.diag(spread)
+        # A stage's Dirichlet parameters rise and fall together, so one coordinate moves them all.
+        basis[7:9, 9], basis[10, 11] = spread[9], spread[11]
+        used = used_parameters(layout)
+        free = np.r_[[name in used for name in NAMES], np.ones(len(above), bool)]
+        return replace(
+            draft,
+            ratio_width=ratio_width,
+            ratio_size=ratio_size,
+            centre=centre,
+            basis=basis[:, free],
+        )
+
+    def fixed_at(self, shared: np.ndarray) -> "Placement":
+        """The same, with every shared parameter held at a value."""
+        return replace(self, centre=shared, basis=self.basis[:, :0])
+
+    def rater_evidence(self, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+        """Each repeated rater's mean gap from what other readers predict, and its precision."""
+        pre = layout.rows(PRE)
+        item, rater = layout.item[pre], layout.rater[pre]
+        score = self.normal_scores[layout.category[pre]]
+        panel = layout.item_panel[item]
+        score = score - (np.bincount(panel, score) / (np.bincount(panel) + 30))[panel]
+        posterior = 1 / (1 / self.var_item + (np.bincount(item)[item] - 1) / self.var_noise)
+        gap = score - posterior * (np.bincount(item, score)[item] - score) / self.var_noise
+        weight = 1 / (posterior + self.var_noise)
+        repeated = layout.rater_load > 1
+        precision = np.bincount(rater, weight, len(repeated))[repeated]
+        return np.bincount(rater, weight * gap, len(repeated))[repeated] / precision, precision
+
+    def stan_data(self, layout: Layout) -> dict[str, Any]:
+        """The part of the data block that places the coordinates."""
+        guess, precision = self.rater_evidence(layout)
+        pre = layout.rows(PRE)
+        return {
+            "anchor": int(np.abs(self.cuts).argmin()) + 1,
+            "n_free": self.basis.shape[1],
+            "shared_centre": self.centre,
+            "shared_basis": self.basis,
+            "ratio_width": self.ratio_width,
+            "ratio_size": self.ratio_size,
+            "rater_guess": guess,
+            "rater_precision": precision,
+            "rounding": max(0.0, 1 - self.shares @ self.normal_scores**2),
+            "lone_share": np.mean(layout.rater_load[layout.rater[pre]] == 1)
+            if layout.has(PRE)
+            else 0,
+            **self._panels(layout),
+            **self._merits(layout),
+        }
+
+    def _panels(self, layout: Layout) -> dict[str, Any]:
+        pre, n = layout.rows(PRE), layout.n_panels
+        panel, score = layout.item_panel[layout.item[pre]], self.normal_scores[layout.category[pre]]
+        n_pre, n_items = (
+            np.maximum(np.bincount(panel, minlength=n), 1),
+            np.bincount(layout.item_panel),
+        )
+        mean = np.bincount(panel, score, n) / n_pre
+        variance = (np.bincount(panel, (score - mean[panel]) ** 2, n) + 2) / (n_pre + 1)
+        counts = np.zeros((len(self.shares), n))
+        np.add.at(
+            counts,
+            (layout.category, layout.item_panel[layout.item]),
+            np.where(layout.stage, 0.5, 1),
+        )
+        values = {
+            "shift_guess": -mean,
+            "shift_precision": 1 / (self.var_item / n_items + self.var_noise / n_pre),
+            "stretch_guess": -0.5 * np.log(variance / (self.shares @ self.normal_scores**2)),
+            "stretch_precision": 0.8 * n_pre * min(1, (len(self.shares) - 2) / 4),
+            "gap_precision": 0.7 * counts[1:-1].ravel(),
+        }
+        return {"n_varying": n * self.varying} | {
+            k: v if self.varying else [] for k, v in values.items()
+        }
+
+    def _merits(self, layout: Layout) -> dict[str, Any]:
+        """Each merit's guess: a weighted mean of its scores' latent centres, less rater effects."""
+        n_cuts, n_panels, item = len(self.cuts), layout.n_panels, layout.item
+        pre = layout.stage == PRE
+        weight = np.where(pre, self.var_item / self.var_noise, _LATER_PRECISION)
+        later = np.bincount(item, weight * ~pre)
+        weight = weight / np.bincount(item, weight)[item]
+        near = [np.clip(layout.category + step, 0, n_cuts - 1) for step in (-1, 0)]
+        beyond = self.normal_scores[layout.category] - (self.cuts[near[0]] + self.cuts[near[1]]) / 2
+        repeated = layout.rater_load > 1
+        n_thresholds = n_panels * n_cuts
+        entries = [
+            *((cut * n_panels + layout.item_panel[item], weight / 2) for cut in near),
+            (np.full_like(item, n_thresholds), weight * beyond),
+            (np.full_like(item, n_thresholds + 1), weight * ~pre),
+            (
+                n_thresholds + 1 + np.cumsum(repeated)[layout.rater],
+                -weight * (pre & repeated[layout.rater]),
+            ),
+        ]
+        columns, values = (np.concatenate(part) for part in zip(*entries, strict=True))
+        matrix = scipy.sparse.csr_array((values, (np.tile(item, len(entries)), columns)))
+        matrix.eliminate_zeros()
+        return {
+            "n_guess": matrix.nnz,
+            "guess_weight": matrix.data,
+            "guess_column": matrix.indices + 1,
+            "guess_start": matrix.indptr + 1,
+            "merit_readers": np.bincount(item, pre),
+            "merit_later": later,
+        }

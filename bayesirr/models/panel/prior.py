@@ -1,0 +1,90 @@
+"""The panel model's priors. Johnson's were not available to us, so the defaults are ours."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bayesirr.common import checks
+from bayesirr.common.errors import RatingsError
+from bayesirr.models.joint_prior import in_print, named_priors, stan_priors
+from bayesirr.models.priors import (
+    HalfCauchy,
+    HalfNormal,
+    HalfT,
+    LogNormal,
+    SdPrior,
+    from_record,
+    to_record,
+)
+
+# In the order of panel.stan. Merit has SD 1, which sets the units.
+DEFAULTS: dict[str, SdPrior] = {
+    "sd_rater": HalfT(1),
+    "sd_residual": HalfT(2.5),
+    "sd_shift": HalfNormal(0.5),
+    "sd_stretch": HalfNormal(0.25),
+    "sd_gap": HalfNormal(0.25),
+    "sd_post": LogNormal(0.2, 0.6),
+    "sd_nonreader": LogNormal(0.2, 0.6),
+    "post_own": LogNormal(0.5, 1.25),
+    "post_discussion": LogNormal(0.5, 1.25),
+    "post_other": LogNormal(0.5, 1.25),
+    "nonreader_discussion": LogNormal(0.5, 1.25),
+    "nonreader_reader": LogNormal(0.5, 1.25),
+    "rater_mean": HalfNormal(0.5),
+}
+CONCENTRATION = 0.5
+
+
+@dataclass(frozen=True)
+class PanelPrior:
+    """A prior for each name in `DEFAULTS`, and the Dirichlet parameter of the thresholds."""
+
+    parts: dict[str, Any]
+    concentration: float = CONCENTRATION
+
+    @classmethod
+    def of(cls, choice: Any) -> "PanelPrior":
+        """Lay the user's choice over the defaults. A lone prior goes on both pre-score SDs."""
+        concentration = CONCENTRATION
+        if isinstance(choice, Mapping) and "thresholds" in choice:
+            choice = dict(choice)
+            concentration = checks.at_least("thresholds", choice.pop("thresholds"), 0.1)
+        main = ["sd_rater", "sd_residual"]
+        chosen = named_priors(choice, main, [*DEFAULTS, "irr_1", "thresholds"])
+        if "irr_1" in chosen and set(main) & set(chosen):
+            raise RatingsError("A prior on 'irr_1' replaces those on 'sd_rater' and 'sd_residual'.")
+        parts = DEFAULTS | chosen
+        if not isinstance(parts["rater_mean"], HalfNormal | HalfT | HalfCauchy):
+            raise RatingsError(
+                "The prior on 'rater_mean' is mirrored about zero, so it must be a HalfNormal, "
+                "HalfT or HalfCauchy."
+            )
+        return cls(parts, concentration)
+
+    def stan_data(self) -> dict[str, Any]:
+        """The prior as data."""
+        beta = self.parts.get("irr_1")
+        return stan_priors([self.parts[name] for name in DEFAULTS], 1.0) | {
+            "n_irr_shape": 2 if beta else 0,
+            "irr_shape": [beta.a, beta.b] if beta else [],
+            "concentration": self.concentration,
+        }
+
+    def in_print(self, used: list[str]) -> str:
+        """The priors on the parameters that a design uses."""
+        if "irr_1" in self.parts:
+            used = ["irr_1", *used[2:]]
+        shown = in_print({name: self.parts[name] for name in used})
+        return f"{shown}; shares of the scale points ~ Dirichlet({self.concentration:g})"
+
+    def record(self) -> dict[str, Any]:
+        """The prior as plain values, for saving."""
+        parts = {name: to_record(part) for name, part in self.parts.items()}
+        return {"parts": parts, "concentration": self.concentration}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "PanelPrior":
+        """The prior that `record` described."""
+        parts = {name: from_record(part) for name, part in record["parts"].items()}
+        return cls(parts, record["concentration"])

@@ -1,1 +1,0 @@
-"""Priors, likelihoods, REML, the posterior engines and their results."""

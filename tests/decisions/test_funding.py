@@ -1,0 +1,114 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bayesirr as bi
+from bayesirr.decisions import rules
+
+seeds = st.integers(0, 10_000)
+
+
+def draws_of_ranks(rng, n, noise):
+    merit = rng.normal(rng.standard_normal(n), noise * rng.random(n), (200, n))
+    return np.argsort(np.argsort(-merit)) + 1, rng.permutation(n) + 1
+
+
+@given(seeds, st.floats(0, 40))
+def test_no_affordable_list_beats_the_knapsack(seed, budget):
+    rng = np.random.default_rng(seed)
+    costs = rng.uniform(1, 10, 9).round(2)
+    found = rules.by_budget(*draws_of_ranks(rng, 9, 2), costs, budget)
+    lists = np.array(list(product([0, 1], repeat=9)))
+    best = (lists[lists @ costs <= budget] @ found.probability_top).max()
+    assert (
+        costs[found.funded].sum() <= budget + 1e-9
+        and costs[found.by_raw_mean].sum() <= budget + 1e-9
+    )
+    assert found.probability_top[found.funded].sum() == pytest.approx(best)
+
+
+@given(seeds, st.integers(0, 12), st.sampled_from([0.01, 1, 10]))
+def test_the_lottery_always_fills_the_places_exactly(seed, n_awards, noise):
+    rng = np.random.default_rng(seed)
+    ranks, raw = draws_of_ranks(rng, 12, noise)
+    found = rules.by_lottery(ranks, raw, n_awards, rng)
+    assert found.funded.sum() == n_awards
+    sure, out = found.funded & ~found.in_lottery, ~found.funded & ~found.in_lottery
+    assert ranks.mean(axis=0)[sure].max(initial=0) <= ranks.mean(axis=0)[out].min(initial=99)
+
+
+def test_the_lottery_is_among_those_on_the_line_and_is_fair():
+    ranks = np.array([[1, 2, 3, 4, 5], [1, 3, 4, 2, 5], [1, 4, 2, 3, 5]] * 10)
+    draws = [
+        rules.by_lottery(ranks, np.arange(1, 6), 2, np.random.default_rng(seed))
+        for seed in range(900)
+    ]
+    assert draws[0].in_lottery.tolist() == [False, True, True, True, False]
+    np.testing.assert_allclose(
+        np.mean([x.funded for x in draws], axis=0), [1, 1 / 3, 1 / 3, 1 / 3, 0], atol=0.05
+    )
+
+
+def test_probabilities_and_ranks_follow_from_the_draws(panel_fit):
+    table = panel_fit.fund(n_awards=4)
+    merit = panel_fit.idata["posterior"]["merit"].to_series().unstack("item")
+    for _, rows in table.groupby("panel"):
+        ranks = merit[rows.index].rank(axis=1, ascending=False, method="first")
+        np.testing.assert_allclose(rows["probability_top"], (ranks <= 4).mean(), atol=1e-3)
+        np.testing.assert_allclose(rows["expected_rank"], ranks.mean(), atol=1e-3)
+        assert set(rows.query("decision == 'fund'").index) == set(
+            rows.nlargest(4, "probability_top").index
+        )
+    assert table.attrs["expected_top"] >= table.attrs["expected_top_by_raw_mean"]
+    assert (
+        table["estimate"].corr(table["raw_mean"]) < -0.8
+        and table["estimate"].corr(table["adjusted_score"]) < -0.9
+    )
+
+
+def test_amounts_are_per_panel_unless_pooled(panel_fit):
+    def funded(**rule):
+        return panel_fit.fund(**rule).groupby("panel")["funded"].sum().tolist()
+
+    assert funded(n_awards=3) == [3, 3] and funded(share=0.5) == [7, 7]
+    assert funded(n_awards={"S1": 0, "S2": 5}, lottery=True) == [0, 5]
+    assert sum(funded(n_awards=5, pooled=True)) == 5
+    equal = pd.Series(10.0, panel_fit.merits().index)
+    assert panel_fit.fund(budget=35, costs=equal)["decision"].equals(
+        panel_fit.fund(n_awards=3)["decision"]
+    )
+
+
+def test_asking_again_cannot_change_the_draw(panel_fit):
+    assert panel_fit.fund(n_awards=6, lottery=True).equals(panel_fit.fund(n_awards=6, lottery=True))
+    assert (
+        len(
+            {
+                tuple(panel_fit.fund(n_awards=6, lottery=True, seed=seed)["funded"])
+                for seed in range(9)
+            }
+        )
+        > 1
+    )
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {},
+        {"n_awards": 2, "share": 0.1},
+        {"n_awards": -1},
+        {"n_awards": 99},
+        {"share": 20},
+        {"budget": 5},
+        {"n_awards": {"S1": 1}},
+        {"budget": 5, "costs": {"P01": 1}},
+    ],
+)
+def test_unclear_rules_are_refused(panel_fit, rule):
+    with pytest.raises(bi.RatingsError):
+        panel_fit.fund(**rule)
