@@ -9,8 +9,7 @@ from bayesirr.data.reader import read_ratings
 from bayesirr.models.classical import classical_icc
 from bayesirr.models.comparison import compare_irr
 from bayesirr.models.estimate import estimate_irr
-from bayesirr.models.fitting import fit_irr
-from bayesirr.models.panel.fit import fit_panel
+from bayesirr.models.fitting import fit_irr, fit_panel
 from bayesirr.models.panel.simulate import simulate_panel
 from bayesirr.models.priors import (
     BetaIRR,
@@ -22,12 +21,12 @@ from bayesirr.models.priors import (
     LogNormal,
     Uniform,
 )
+from bayesirr.models.saved import load
 from bayesirr.models.selected import Selected
 from bayesirr.models.simulate import simulate_ratings
 from bayesirr.present.export import write_tables
 from bayesirr.present.plots import plot
 from bayesirr.present.report import write_report
-from bayesirr.present.saved import load
 from bayesirr.stan.compiler import setup
 from bayesirr.studies.implied import implied_prior
 from bayesirr.studies.overview import overview

@@ -5,7 +5,11 @@ from typing import Any
 
 
 class RatingsError(ValueError):
-    """A fault in the user's data or options."""
+    """A fault in the user's data or options. `status` is its short form, for a row of a table."""
+
+    def __init__(self, message: str, status: str = "") -> None:
+        super().__init__(message)
+        self.status = status or message
 
 
 class StanError(RuntimeError):
@@ -14,12 +18,6 @@ class StanError(RuntimeError):
 
 class ConvergenceWarning(UserWarning):
     """Sampling failed its checks, even after trying harder."""
-
-
-def brief(error: Exception) -> str:
-    """The fault alone, without its reason or remedy, for a table's `status`."""
-    fault = str(error).split(", so ")[0].split(". ")[0].rstrip(".")
-    return fault[0].lower() + fault[1:]
 
 
 def counted(n: int, noun: str) -> str:

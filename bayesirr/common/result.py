@@ -23,6 +23,11 @@ def interval_table(rows: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(values, index=pd.Index(list(rows), name="quantity"), columns=INTERVAL)
 
 
+def marked(table: pd.DataFrame, alert: str) -> pd.DataFrame:
+    """A table travels without its result, so it carries a failure to converge itself."""
+    return table.assign(status=NOT_CONVERGED) if alert else table
+
+
 def in_words(row: Any) -> str:
     """'0.34 (0.31 to 0.37)', from an (estimate, lower, upper) triple."""
     estimate, lower, upper = row
@@ -88,8 +93,7 @@ class Result:
             warnings.warn(self.alert, ConvergenceWarning, stacklevel=3)
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table travels without its result, so it carries the failure itself."""
-        return table.assign(status=NOT_CONVERGED) if self.alert else table
+        return marked(table, self.alert)
 
     def __repr__(self) -> str:
         return self.text()

@@ -16,7 +16,7 @@ from bayesirr.data.ratings import Ratings
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_tree(tree: "xr.DataTree", kind: str, path: PathLike) -> None:

@@ -58,6 +58,15 @@ def groups_of(codes: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
+def distinct_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row with each distinct set of values, and the number of each row's set."""
+    kind = np.zeros(len(columns[0]), int)
+    for column in columns:
+        values, code = np.unique(column, return_inverse=True)
+        _, first, kind = np.unique(kind * len(values) + code, True, True)
+    return first, kind
+
+
 def numbered(prefix: str, n: int) -> np.ndarray:
     """Labels such as P01 to P50, for simulated data."""
     digits = len(str(n))

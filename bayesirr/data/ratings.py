@@ -107,6 +107,18 @@ class Ratings(Result):
         columns = self.columns.iloc[keep] if len(self.columns) else self.columns
         return replace(self, score=self.score[keep], columns=columns, n_blank=0, **labels)
 
+    def panels(self) -> Labels:
+        """Each rating's panel. With no panel column, the round is one panel."""
+        return self.panel or Labels(np.zeros(len(self), int), np.array(["all"], object))
+
+    def in_order(self) -> "Ratings":
+        """The same by stage, item and rater, in the labels' natural order, whatever the file's."""
+        labels: dict[str, Any] = {role: found.sorted() for role, found in self.labels().items()}
+        stage = self.in_stage("post") + 2 * self.in_stage("nonreader")
+        within_item = labels["rater"].codes if self.rater else self.score
+        order = np.lexsort([within_item, labels["item"].codes, stage])
+        return replace(replace(self, **labels).subset(order), n_blank=self.n_blank)
+
     def pre_scores(self) -> "Ratings":
         """The scores given before discussion, which alone are independent of one another."""
         pre = self.in_stage("pre")

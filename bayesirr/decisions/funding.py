@@ -1,4 +1,4 @@
-"""From a panel fit to a list to fund."""
+"""From draws of merit to a list to fund."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,17 +9,18 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
-from bayesirr.common.result import Printout, Result
-from bayesirr.data.cells import as_text
+from bayesirr.common.result import Printout, Result, marked, percent
+from bayesirr.data.cells import as_text, read_labels
 from bayesirr.data.order import item_numbers
+from bayesirr.data.ratings import Ratings
 from bayesirr.decisions import rules
-from bayesirr.decisions.ranks import Ranking
-from bayesirr.models.panel.layout import Layout
+from bayesirr.decisions.merits import Merits
+from bayesirr.decisions.ranks import Entries, Ranking
 
 
 @dataclass(frozen=True)
 class FundingRule:
-    """How much there is to give, and how. See `PanelFit.decide`."""
+    """How much there is to give, and how. See `Fit.decide`."""
 
     n_awards: int | Mapping[str, int] | None = None
     share: float | Mapping[str, float] | None = None
@@ -36,19 +37,15 @@ class FundingRule:
         if self.lottery and self.budget is not None:
             raise RatingsError("The lottery fills a number of places. Give `n_awards` or `share`.")
 
-    def check(self, layout: Layout) -> None:
+    def check(self, ratings: Ratings) -> None:
         """Refuse a rule that does not suit the round, before minutes are spent on a fit."""
-        self.amounts(layout)
-        self.item_costs(layout)
+        ratings.direction("Funding")
+        self.amounts(Entries(ratings, self.pooled))
+        self.item_costs(ratings)
 
-    def amounts(self, layout: Layout) -> dict[str, Any]:
+    def amounts(self, entries: Entries) -> dict[str, Any]:
         """Each pool's number of awards, or its budget."""
-        counts = np.bincount(layout.item_panel).tolist()
-        sizes = (
-            {"all": layout.n_items}
-            if self.pooled
-            else dict(zip(layout.panel_names, counts, strict=True))
-        )
+        sizes = {pool: len(items) for pool, items in entries.pools.items()}
         name = next(
             name for name in ("n_awards", "share", "budget") if getattr(self, name) is not None
         )
@@ -74,17 +71,17 @@ class FundingRule:
             )
         return {pool: min(awards[pool], size) for pool, size in sizes.items()}
 
-    def item_costs(self, layout: Layout) -> np.ndarray | None:
+    def item_costs(self, ratings: Ratings) -> np.ndarray | None:
         """Each item's cost, if there is a budget."""
         if self.costs is None:
             return None
         if isinstance(self.costs, str):
-            values = item_numbers(layout.ratings, self.costs).tolist()
+            values = item_numbers(ratings, self.costs).tolist()
         elif isinstance(self.costs, Mapping | pd.Series):
-            values = list(_by_label("costs", self.costs, list(layout.item_names), None).values())
+            values = list(_by_label("costs", self.costs, list(ratings.item.names), None).values())
         else:
             raise RatingsError("`costs` must name a column, or map each item's label to its cost.")
-        pairs = zip(layout.item_names, values, strict=True)
+        pairs = zip(ratings.item.names, values, strict=True)
         return np.array([checks.at_least(f"costs['{item}']", cost, 0) for item, cost in pairs])
 
     def __str__(self) -> str:
@@ -100,7 +97,7 @@ class FundingRule:
             amount = counted(self.n_awards, "award")
         else:
             amount = (
-                f"the top {self.share * 100:g}%"
+                f"the top {percent(self.share)}"
                 if isinstance(self.share, float)
                 else "the given number of awards"
             )
@@ -124,19 +121,22 @@ def _by_label(name: str, given: Any, labels: list[str], closed: str | None) -> d
     return {label: values[label] for label in labels}
 
 
-def award(layout: Layout, ranking: Ranking, rule: FundingRule, seed: int) -> pd.DataFrame:
-    """Each item's probability of being top, and the decision on it, in the layout's order."""
-    amounts, costs, parts = rule.amounts(layout), rule.item_costs(layout), []
+def award(ranking: Ranking, rule: FundingRule, seed: int) -> pd.DataFrame:
+    """Each item's probability of being top, and the decision on it."""
+    entries = ranking.entries
+    amounts = rule.amounts(entries)
+    costs = rule.item_costs(entries.ratings)
     rng = np.random.default_rng(seed)
-    for pool, items in ranking.pools.items():
-        ranks = ranking.draws[:, items], ranking.raw_rank[items]
+    parts = []
+    for name, items in entries.pools.items():
+        pool = rules.Pool(ranking.draws[:, items], ranking.raw_rank[items], ranking.alike[items])
         if costs is not None:
-            parts.append(rules.by_budget(*ranks, costs[items], amounts[pool]))
+            parts.append(rules.by_budget(pool, costs[items], amounts[name]))
         elif rule.lottery:
-            parts.append(rules.by_lottery(*ranks, amounts[pool], rng))
+            parts.append(rules.by_lottery(pool, amounts[name], rng))
         else:
-            parts.append(rules.by_count(*ranks, amounts[pool]))
-    order = np.argsort(np.concatenate(list(ranking.pools.values())))
+            parts.append(rules.by_count(pool, amounts[name], rng))
+    order = np.argsort(np.concatenate(list(entries.pools.values())))
     top, funded, in_lottery, by_raw_mean = (
         np.concatenate([getattr(part, name) for part in parts])[order]
         for name in ("probability_top", "funded", "in_lottery", "by_raw_mean")
@@ -147,13 +147,14 @@ def award(layout: Layout, ranking: Ranking, rule: FundingRule, seed: int) -> pd.
         "funded": funded,
         "funded_by_raw_mean": by_raw_mean,
     }
-    index = pd.Index(layout.item_names, name="item")
+    index = pd.Index(entries.ratings.item.names, name="item")
     return pd.DataFrame(columns | ({} if costs is None else {"cost": costs}), index)
 
 
 def comparison(table: pd.DataFrame) -> dict[str, float]:
     """How a funded pool differs from the one that raw means would fund."""
-    funded, raw = table["funded"], table["funded_by_raw_mean"]
+    funded = table["funded"]
+    raw = table["funded_by_raw_mean"]
     changed = int((funded & ~raw).sum())
     return {
         "n_funded": int(funded.sum()),
@@ -175,17 +176,44 @@ class Funding(Result):
     lottery: bool
     level: float
     seed: int
+    basis: str
+    pooling: str
     _alert: str
 
     @classmethod
+    def decided(
+        cls, merits: Merits, rule: FundingRule, level: float, seed: int, basis: str, alert: str
+    ) -> "Funding":
+        """Apply a rule to draws of merit from the model that `basis` names."""
+        awards = award(merits.ranking(rule.pooled), rule, seed)
+        table = marked(merits.items(rule.pooled, level).join(awards), alert)
+        table.attrs = comparison(table) | {
+            "n_items": len(table),
+            "rule": str(rule),
+            "pooled": rule.pooled,
+            "lottery": rule.lottery,
+            "level": level,
+            "seed": seed,
+            "basis": basis,
+            "pooling": merits.pooling,
+            "alert": alert,
+        }
+        return cls.of(table)
+
+    @classmethod
     def of(cls, table: pd.DataFrame) -> "Funding":
-        """The decision behind a whole table from `PanelFit.fund`, which carries its settings."""
+        """The decision behind a whole table from `Fit.fund`, which carries its settings."""
         if table.attrs.get("n_items") != len(table) or "probability_top" not in table:
             raise RatingsError(
                 "Pass a result, or the whole table of `fund`, and not another table."
             )
-        settings = ("rule", "pooled", "lottery", "level", "seed", "alert")
-        return cls(table, *(table.attrs[name] for name in settings))
+        settings = ("rule", "pooled", "lottery", "level", "seed", "basis", "pooling", "alert")
+        # The user may have sorted the table since.
+        panel = read_labels(table["panel"].to_numpy()).sorted().codes
+        keys = (
+            [table["expected_rank"]] if table.attrs["pooled"] else [table["expected_rank"], panel]
+        )
+        return cls(table.iloc[np.lexsort(keys)], *(table.attrs[name] for name in settings))
 
     @property
     def alert(self) -> str:
@@ -201,34 +229,58 @@ class Funding(Result):
         rows = {name: comparison(part) for name, part in self.table.groupby("panel", sort=False)}
         return self._marked(pd.DataFrame.from_dict(rows, orient="index").rename_axis("panel"))
 
-    def printout(self) -> Printout:
-        table, found = self.table, self.comparison
-        counts = table["decision"].value_counts()
-        outcome = (
-            f"{counts.get('fund', 0):,} funded{' outright' * ('lottery' in counts)},  "
-            f"{counts.get('reject', 0):,} rejected"
+    def lines(self) -> pd.Series:
+        """Each panel's funding line: midway between the last funded expected rank and the next."""
+
+        def line(pool: pd.DataFrame) -> float:
+            places = np.r_[0, np.sort(pool["expected_rank"]), len(pool) + 1]
+            n_funded = pool["funded"].sum()
+            return places[n_funded : n_funded + 2].mean()
+
+        panels = self.table.groupby("panel", sort=False)
+        return pd.Series({name: line(self.table if self.pooled else x) for name, x in panels})
+
+    @property
+    def outcome(self) -> str:
+        """How many were funded, rejected and drawn, in words."""
+        counts = self.table["decision"].value_counts()
+        outright = counts.get("fund", 0)
+        rejected = f"{counts.get('reject', 0):,} rejected"
+        if "lottery" not in counts:
+            return f"{outright:,} funded, {rejected}"
+        winners = self.table["funded"].sum() - outright
+        return (
+            f"{outright:,} funded outright, {rejected}, and {counts['lottery']:,} in the lottery, "
+            f"of which {winners:,} won (seed {self.seed})"
         )
-        if drawn := counts.get("lottery", 0):
-            winners = found["n_funded"] - counts.get("fund", 0)
-            outcome += (
-                f", and {drawn:,} in the lottery, of which {winners:,} won (seed {self.seed})"
-            )
-        facts = {"Rule": self.rule, "Outcome": outcome}
-        if "cost" in table:
-            facts["Spent"] = f"{table['cost'][table['funded']].sum():,.10g}"
+
+    def printout(self) -> Printout:
+        table = self.table
+        found = self.comparison
+        facts = {"Model": self.basis, "Rule": self.rule, "Outcome": self.outcome}
         shown = ["panel", "raw_mean", "raw_rank", "expected_rank", "probability_top", "decision"]
-        shown += ["funded"] * bool(drawn) + ["cost"] * ("cost" in table)
-        price = "A lottery costs a little of that number, to avoid deciding on tiny differences."
-        pooling = "Pooling assumes that every panel's items are equally good on average."
+        notes = []
+        if (table["decision"] == "lottery").any():
+            shown.append("funded")
+            notes.append(
+                "A lottery costs a little of that number, to avoid deciding on tiny differences."
+                if self.lottery
+                else "The scores cannot tell the items on the line apart, so they drew lots."
+            )
+        if "cost" in table:
+            shown.append("cost")
+            facts["Spent"] = f"{table['cost'][table['funded']].sum():,.10g}"
+        if self.pooled and table["panel"].nunique() > 1:
+            notes.append(self.pooling)
         return Printout(
             "Funding decision",
             facts,
             {"Items funded or in the lottery": table.loc[table["decision"] != "reject", shown]},
             f"Funding by raw mean would pass over {found['n_changed']:,} of the "
-            f"{found['n_funded']:,} funded items ({found['share_changed']:.0%}). The expected "
-            f"number of truly top items funded is {found['expected_top']:.1f}, against "
+            f"{found['n_funded']:,} funded items ({percent(found['share_changed'], 0)}). The "
+            f"expected number of truly top items funded is {found['expected_top']:.1f}, against "
             f"{found['expected_top_by_raw_mean']:.1f} by raw mean.",
-            [price] * bool(drawn) + [pooling] * (self.pooled and table["panel"].nunique() > 1),
+            notes,
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -1,4 +1,4 @@
-"""Funding rules for one pool of items. Each takes draws of the ranks, shaped (draw, item)."""
+"""Funding rules for one pool of items."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,28 @@ import numpy as np
 import scipy
 
 from bayesirr.common.errors import RatingsError
+from bayesirr.data.cells import distinct_rows
+from bayesirr.decisions.ranks import evened
 
 _KNAPSACK_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Draws of the ranks, shaped (draw, item), the raw ranks, and which items are alike."""
+
+    ranks: np.ndarray
+    raw_rank: np.ndarray
+    alike: np.ndarray
+
+    @property
+    def expected(self) -> np.ndarray:
+        """Each item's expected rank."""
+        return self.chance(self.ranks)
+
+    def chance(self, happened: np.ndarray) -> np.ndarray:
+        """Each item's average over the draws."""
+        return evened(happened.mean(axis=0), self.alike)
 
 
 @dataclass(frozen=True)
@@ -20,17 +40,25 @@ class Awards:
     by_raw_mean: np.ndarray
 
 
-def by_count(ranks: np.ndarray, raw_rank: np.ndarray, n_awards: int) -> Awards:
-    """Fund those most likely to be in the top, which maximises the expected number that are."""
-    top = (ranks <= n_awards).mean(axis=0)
+def by_count(pool: Pool, n_awards: int, rng: np.random.Generator) -> Awards:
+    """Fund those most likely to be in the top, which maximises the expected number that are.
+
+    If the line runs through items that are alike, they draw lots for the places left.
+    """
+    top = pool.chance(pool.ranks <= n_awards)
+    order = np.lexsort([pool.alike, pool.expected, -top])
     funded = np.zeros(len(top), bool)
-    funded[np.lexsort([ranks.mean(axis=0), -top])[:n_awards]] = True
-    return Awards(top, funded, np.zeros_like(funded), raw_rank <= n_awards)
+    funded[order[:n_awards]] = True
+    by_raw_mean = pool.raw_rank <= n_awards
+    tied = np.isin(pool.alike, np.intersect1d(pool.alike[funded], pool.alike[~funded]))
+    drawn = rng.permutation(np.flatnonzero(tied))
+    # Raw means cannot part them either, so the same draw serves both.
+    for chosen in (funded, by_raw_mean):
+        chosen[drawn] = np.arange(len(drawn)) < chosen[drawn].sum()
+    return Awards(top, funded, tied, by_raw_mean)
 
 
-def by_lottery(
-    ranks: np.ndarray, raw_rank: np.ndarray, n_awards: int, rng: np.random.Generator
-) -> Awards:
+def by_lottery(pool: Pool, n_awards: int, rng: np.random.Generator) -> Awards:
     """Fund, draw lots or reject, as at the SNSF (Heyard et al. 2022).
 
     The line is the expected rank in last funded place. A central 50% rank interval wholly better
@@ -38,23 +66,23 @@ def by_lottery(
     come out (our addition), nobody behind the line is funded outright, and nobody on or ahead
     of it is rejected outright.
     """
-    plain = by_count(ranks, raw_rank, n_awards)
-    if n_awards in (0, len(raw_rank)):
-        return plain
-    expected = ranks.mean(axis=0)
-    place = np.argsort(np.argsort(expected, kind="stable")) + 1
-    line = expected[place == n_awards].item()
-    better, worse = np.quantile(ranks, [0.25, 0.75], axis=0, method="inverted_cdf")
-    funded = (worse < line) & (place < n_awards)
-    in_lottery = ~funded & ((better <= line) | (place <= n_awards))
+    if n_awards in (0, len(pool.raw_rank)):
+        return by_count(pool, n_awards, rng)
+    expected = pool.expected
+    line = np.sort(expected)[n_awards - 1]
+    quartiles = np.quantile(pool.ranks, [0.25, 0.75], axis=0, method="inverted_cdf")
+    better, worse = (evened(limit, pool.alike) for limit in quartiles)
+    funded = (worse < line) & (expected < line)
+    in_lottery = ~funded & ((better <= line) | (expected <= line))
     left = n_awards - funded.sum()
     funded[rng.permutation(np.flatnonzero(in_lottery))[:left]] = True
+    in_lottery &= in_lottery.sum() > left
     return Awards(
-        plain.probability_top, funded, in_lottery & (in_lottery.sum() > left), plain.by_raw_mean
+        pool.chance(pool.ranks <= n_awards), funded, in_lottery, pool.raw_rank <= n_awards
     )
 
 
-def by_budget(ranks: np.ndarray, raw_rank: np.ndarray, costs: np.ndarray, budget: float) -> Awards:
+def by_budget(pool: Pool, costs: np.ndarray, budget: float) -> Awards:
     """Maximise the expected number of truly top items within a budget, exactly (our rule).
 
     An item is truly top if going down the true ranking reaches it before the money runs out.
@@ -62,17 +90,21 @@ def by_budget(ranks: np.ndarray, raw_rank: np.ndarray, costs: np.ndarray, budget
     """
     # Costs in cents may add up to a hair over the budget in floating point.
     budget *= 1 + 1e-12
-    n, affordable = len(costs), costs <= budget
-    spent = np.cumsum((costs * affordable)[np.argsort(ranks)], axis=1)
-    wins = affordable * np.sum(np.take_along_axis(spent, ranks - 1, axis=1) <= budget, axis=0)
+    n = len(costs)
+    affordable = costs <= budget
+    spent = np.cumsum((costs * affordable)[np.argsort(pool.ranks)], axis=1)
+    reached = affordable & (np.take_along_axis(spent, pool.ranks - 1, axis=1) <= budget)
+    top = evened(reached.mean(axis=0), distinct_rows(pool.alike, costs)[1])
     # The second term breaks ties toward better ranks, and cannot outweigh half a draw.
-    value = wins + (n + 1 - ranks.mean(axis=0)) / (2 * n * (n + 1))
-    funded, by_raw_mean, left = np.zeros(n, bool), np.zeros(n, bool), budget
-    funded[wins > 0] = _knapsack(value[wins > 0], costs[wins > 0], budget)
-    for item in np.argsort(raw_rank):
+    value = top * len(pool.ranks) + (n + 1 - pool.expected) / (2 * n * (n + 1))
+    funded = np.zeros(n, bool)
+    funded[top > 0] = _knapsack(value[top > 0], costs[top > 0], budget)
+    by_raw_mean = np.zeros(n, bool)
+    left = budget
+    for item in np.argsort(pool.raw_rank):
         by_raw_mean[item] = costs[item] <= left
         left -= by_raw_mean[item] * costs[item]
-    return Awards(wins / len(ranks), funded, np.zeros(n, bool), by_raw_mean)
+    return Awards(top, funded, np.zeros(n, bool), by_raw_mean)
 
 
 def _knapsack(value: np.ndarray, costs: np.ndarray, budget: float) -> np.ndarray:

@@ -7,9 +7,7 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.result import in_words
-
-MODELS = {"one_way": ("sd_item", "sd_residual"), "crossed": ("sd_item", "sd_rater", "sd_residual")}
-MODEL_NAMES = {"one_way": "one-way model", "crossed": "crossed model (items and raters)"}
+from bayesirr.data.design import Design
 
 WHEN_TO_USE = {
     "irr_1": "one rater's score, held against a fixed standard (agreement)",
@@ -31,17 +29,17 @@ def irr(signal: np.ndarray, noise: np.ndarray | float, k: float = 1) -> np.ndarr
 
 
 def coefficients(
-    variances: Mapping[str, np.ndarray], k: float, unshared: float
+    variances: Mapping[str, np.ndarray], k: float, design: Design
 ) -> dict[str, np.ndarray]:
     """Every coefficient that the components allow.
 
-    `unshared` is q × k̂ of ten Hove, Jorgensen and van der Ark (2024): 0 if all items have the
-    same raters and 1 if no two share one. `ranking_k` at k̂ is their ICC(Q, k̂); stepping it to
-    other k by Spearman-Brown, as `ranking_1` does, is ours.
+    Ranking weights the rater variance by q × k̂ of ten Hove, Jorgensen and van der Ark (2024): 0
+    if all items have the same raters and 1 if no two share one. `ranking_k` at k̂ is their
+    ICC(Q, k̂); stepping it to other k by Spearman-Brown, as `ranking_1` does, is ours.
     """
     weights = {"irr": 1.0}
     if "rater" in variances:
-        weights |= {"consistency": 0.0, "ranking": unshared}
+        weights |= {"consistency": 0.0, "ranking": design.q * design.k}
     result = {}
     for name, weight in weights.items():
         noise = variances["residual"] + weight * variances.get("rater", 0.0)

@@ -5,19 +5,31 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from bayesirr.common.errors import RatingsError
-from bayesirr.common.result import INTERVAL, Printout, Result
+from bayesirr.common.result import INTERVAL, Printout, Result, percent
+from bayesirr.models.coefficients import raters_or, with_uses
 from bayesirr.models.estimate import IrrEstimate, estimate_irr
-from bayesirr.models.fit import IrrFit
+from bayesirr.models.fit import Fit
 
 
 def compare_irr(
-    fit: IrrFit, *, method: str = "reml", n_boot: int = 1000, seed: int | None = None
+    fit: Fit, *, method: str = "reml", n_boot: int = 1000, seed: int | None = None
 ) -> "IrrComparison":
-    """Run `estimate_irr` on a fit's own ratings and model. The default seed is the fit's."""
-    if not isinstance(fit, IrrFit):
+    """Run `estimate_irr` on a fit's own ratings and model. The default seed is the fit's.
+
+    Returns
+    -------
+    IrrComparison
+        With the `fit` and the `estimate`.
+
+    Examples
+    --------
+    >>> bi.compare_irr(bi.fit_irr(ratings, engine="exact"))
+    """
+    if not isinstance(fit, Fit) or fit.model.latent:
         raise RatingsError("`compare_irr` takes a result of `fit_irr` without `by`.")
     seed = fit.seed if seed is None else seed
-    estimate = estimate_irr(fit.ratings, method=method, model=fit.model, n_boot=n_boot, seed=seed)
+    model = fit.model.effects
+    estimate = estimate_irr(fit.ratings, method=method, model=model, n_boot=n_boot, seed=seed)
     return IrrComparison(fit, estimate)
 
 
@@ -25,7 +37,7 @@ def compare_irr(
 class IrrComparison(Result):
     """A posterior `fit`, and an `estimate` from the same ratings."""
 
-    fit: IrrFit
+    fit: Fit
     estimate: IrrEstimate
 
     @property
@@ -33,20 +45,24 @@ class IrrComparison(Result):
         return self.fit.alert
 
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
-        mine, other = (
-            x.printout(n_raters=n_raters, level=level) for x in (self.fit, self.estimate)
-        )
-        ((caption, table),), method = mine.tables.items(), self.estimate.method
-        table, values = table.copy(), self.estimate.summary(n_raters=n_raters, level=level)
+        mine = self.fit.printout(n_raters=n_raters, level=level)
+        other = self.estimate.printout(n_raters=n_raters, level=level)
+        method = self.estimate.method
+        table = with_uses(self.fit.summary(n_raters=n_raters, level=level))
+        values = self.estimate.summary(n_raters=n_raters, level=level)
         for at, (column, name) in enumerate(zip(INTERVAL, ("", "_lower", "_upper"), strict=True)):
             table.insert(3 + at, method + name, values[column])
+        caption = (
+            f"Posterior median, with {percent(level)} credible interval, beside {method.upper()}; "
+            f"k = {raters_or(n_raters, self.fit.k):.3g}"
+        )
         notes = list(dict.fromkeys([*mine.notes, *other.notes]))
-        if self.fit.selected:
+        if self.fit.model.extrapolates:
             notes.append(f"{method.upper()} describes the kept items alone, not the full range.")
         return replace(
             mine,
             facts=mine.facts | {"Beside": other.facts["Method"]},
-            tables={caption.replace(";", f", beside {method.upper()};"): table},
+            tables={caption: table},
             notes=notes,
         )
 

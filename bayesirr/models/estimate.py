@@ -6,21 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError
-from bayesirr.common.result import Printout, Result, interval_table
+from bayesirr.common.result import Printout, Result, interval_table, percent
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.models.coefficients import (
-    MODEL_NAMES,
-    MODELS,
-    coefficients,
-    raters_or,
-    reading,
-    with_uses,
-)
-from bayesirr.models.crossed import reml as crossed_reml
-from bayesirr.models.crossed.likelihood import CrossedData
-from bayesirr.models.one_way import reml
-from bayesirr.models.one_way.likelihood import OneWayData
+from bayesirr.models.coefficients import coefficients, raters_or, reading, with_uses
+from bayesirr.models.normal import NormalModel
+from bayesirr.models.one_way.reml import Components
+from bayesirr.models.registry import normal_model
 
 MOST_BOOT = 100_000
 
@@ -46,21 +37,25 @@ def estimate_irr(
         "one_way", or "crossed" to give raters effects of their own.
     n_boot
         Bootstrap refits. 0 gives estimates without intervals.
+
+    Returns
+    -------
+    IrrEstimate
+        With `summary()`, `variances`, `replicates` and `at_boundary`.
+
+    Examples
+    --------
+    >>> bi.estimate_irr(ratings, seed=1).summary()
+
+    References
+    ----------
+    Erosheva, Martinková and Lee (2021), J. R. Stat. Soc. A 184, 904–919.
     """
-    ratings = require_ratings(ratings).pre_scores()
     checks.choice("method", method, ("reml", "ml", "anova"))
-    checks.choice("model", model, list(MODELS))
-    n_boot, seed = checks.whole("n_boot", n_boot, least=0, most=MOST_BOOT), checks.seed(seed)
-    if model == "one_way":
-        components = reml.estimate(OneWayData.of(ratings.items), method, n_boot, seed)
-    elif method == "anova":
-        raise RatingsError(
-            'The crossed model takes method="reml" or "ml". For the ANOVA forms of a complete '
-            "table, use `classical_icc`."
-        )
-    else:
-        components = crossed_reml.estimate(CrossedData(ratings), method, n_boot, seed)
-    return IrrEstimate(ratings, model, method, seed, components)
+    n_boot = checks.whole("n_boot", n_boot, least=0, most=MOST_BOOT)
+    return IrrEstimate.of(
+        normal_model(require_ratings(ratings), model), method, n_boot, checks.seed(seed)
+    )
 
 
 def bootstrap_intervals(values: np.ndarray, level: float) -> np.ndarray:
@@ -78,11 +73,20 @@ def bootstrap_intervals(values: np.ndarray, level: float) -> np.ndarray:
 class IrrEstimate(Result):
     """Variance components by REML, ML or ANOVA, with their bootstrap refits."""
 
-    ratings: Ratings
-    model: str
+    model: NormalModel
     method: str
     seed: int
-    _components: reml.Components
+    _components: Components
+
+    @classmethod
+    def of(cls, model: NormalModel, method: str, n_boot: int, seed: int) -> "IrrEstimate":
+        """Estimate a model's components."""
+        return cls(model, method, seed, model.components(method, n_boot, seed))
+
+    @property
+    def ratings(self) -> Ratings:
+        """The ratings that were fitted."""
+        return self.model.ratings
 
     @property
     def n_boot(self) -> int:
@@ -111,12 +115,15 @@ class IrrEstimate(Result):
         return pd.DataFrame({**self._quantities(None), "at_boundary": lowest <= 0}).iloc[1:]
 
     def _quantities(self, n_raters: float | None) -> dict[str, np.ndarray]:
-        unshared = self.ratings.design.q * self.k if self.model == "crossed" else 1.0
         sds = {
             f"sd_{name}": np.sqrt(np.maximum(self._components[name], 0)) for name in self.variances
         }
-        found = coefficients(self._components, raters_or(n_raters, self.k), unshared)
+        found = coefficients(self._components, raters_or(n_raters, self.k), self.ratings.design)
         return found | sds | {"mean": self._components["mean"]}
+
+    def limits(self, name: str, level: float, n_raters: float | None = None) -> np.ndarray:
+        """One row of the summary."""
+        return bootstrap_intervals(self._quantities(n_raters)[name], level)
 
     def summary(self, *, n_raters: float | None = None, level: float = 0.95) -> pd.DataFrame:
         """Estimates with percentile bootstrap intervals."""
@@ -140,19 +147,19 @@ class IrrEstimate(Result):
             notes.append("The rater variance is at the boundary, exactly 0.")
         if self.variances["residual"] == 0:
             notes.append("The residual variance is at the boundary, exactly 0: there is no noise.")
-        return notes + (self.ratings.design.cautions() if self.model == "crossed" else [])
+        return notes + self.model.notes()
 
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
         summary, k = self.summary(n_raters=n_raters, level=level), raters_or(n_raters, self.k)
         method = self.method.upper()
         if self.n_boot:
-            zeros = np.mean(self._components["item"][1:] <= 0)
-            method += f", {self.n_boot:,} parametric bootstrap refits ({zeros:.0%} at zero)"
+            zeros = float(np.mean(self._components["item"][1:] <= 0))
+            method += f", {self.n_boot:,} parametric bootstrap refits ({percent(zeros, 0)} at zero)"
             method += f", seed {self.seed}"
         facts = {"Data": self.ratings.headline(), "Per item": self.ratings.design.per_item()}
-        interval = f", with {level * 100:g}% bootstrap interval" if self.n_boot else ""
+        interval = f", with {percent(level)} bootstrap interval" if self.n_boot else ""
         return Printout(
-            f"Inter-rater reliability by {self.method.upper()}: {MODEL_NAMES[self.model]}",
+            f"Inter-rater reliability by {self.method.upper()}: {self.model.title}",
             facts | {"Method": method},
             {f"Estimate{interval}; k = {k:.3g}": with_uses(summary)},
             reading(summary, k),

@@ -1,6 +1,6 @@
-"""The result of `fit_irr`."""
+"""`Fit`: ratings, a model, a prior and a posterior."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,47 +10,80 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.files import PathLike
-from bayesirr.common.result import Printout, Result, in_words, interval_table
+from bayesirr.common.result import INTERVAL, Printout, Result, in_words, interval_table, percent
 from bayesirr.data import archive
 from bayesirr.data.ratings import Ratings
-from bayesirr.models.coefficients import (
-    MODEL_NAMES,
-    coefficients,
-    irr,
-    raters_or,
-    reading,
-    with_uses,
-)
-from bayesirr.models.crossed import reml as crossed_reml
-from bayesirr.models.crossed.likelihood import CrossedData
-from bayesirr.models.joint_prior import JointPrior
-from bayesirr.models.one_way import likelihood as one_way
-from bayesirr.models.one_way.exact import ExactPosterior
-from bayesirr.models.selected import Selected
+from bayesirr.decisions.funding import Funding, FundingRule
+from bayesirr.decisions.merits import Merits
+from bayesirr.models.base import Exact, Model, Settings
+from bayesirr.models.coefficients import band, raters_or, reading, with_uses
+from bayesirr.models.predictive import PredictiveCheck
+from bayesirr.models.registry import MODELS
 from bayesirr.stan.diagnostics import Diagnostics
-from bayesirr.stan.sampling import N_CHAINS, Draws, Run
+from bayesirr.stan.sampling import N_CHAINS, Draws, Effort, Run
 from bayesirr.stan.trees import draws_group, run_from, run_groups
 
 if TYPE_CHECKING:
     import xarray as xr
 
+ENGINES = ("stan", "exact")
 MOST_POINTWISE_CELLS = 50_000_000
-_DENSITIES = ("log_prior", "log_likelihood")
+_EXACT_DRAWS = Effort(n_draws=4000, n_warmup=0)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A checked request for one fit, which can be sent to a worker."""
+
+    model: Model
+    prior: Any
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        if checks.choice("engine", self.settings.engine, ENGINES) not in self.model.engines:
+            raise RatingsError(f'The {self.model.title} has no exact engine. Use engine="stan".')
+        self.settings.effort(_EXACT_DRAWS)
+        object.__setattr__(self, "prior", self.model.prior(self.prior))
+
+    def fit(self) -> "Fit":
+        """Do the fit. Whoever asked for it reports a failure to converge."""
+        settings = Settings(self.settings.seed, self.settings.engine, self.settings.n_draws)
+        if settings.engine == "exact":
+            return Fit(self.model, self.prior, settings, None, self.model.exact(self.prior))
+        return Fit(self.model, self.prior, settings, self.model.sample(self.prior, self.settings))
+
+    def fit_or_fault(self) -> "Fit | RatingsError":
+        """The fit, or why these ratings allow none."""
+        try:
+            return self.fit()
+        except RatingsError as error:
+            return error
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class IrrFit(Result):
-    """The posterior of inter-rater reliability and its variance components."""
+class Fit(Result):
+    """The posterior of any model, with the reliability, merits and decisions that follow."""
 
-    ratings: Ratings
-    model: str
-    engine: str
-    prior: JointPrior
-    seed: int
-    n_draws: int
-    selected: Selected | None = None
-    _run: Run | None = None
-    _exact: ExactPosterior | None = None
+    model: Model
+    prior: Any
+    settings: Settings
+    _run: Run | None
+    _exact: Exact | None = None
+
+    @property
+    def ratings(self) -> Ratings:
+        """The ratings that were fitted."""
+        return self.model.ratings
+
+    @property
+    def seed(self) -> int:
+        """The seed that reproduces the fit."""
+        return self.settings.seed
+
+    @cached_property
+    def k(self) -> float:
+        """The number of raters behind `irr_k` unless `n_raters` is given."""
+        return self.ratings.pre_scores().design.k
 
     @cached_property
     def run(self) -> Run:
@@ -58,11 +91,9 @@ class IrrFit(Result):
         if self._run is not None:
             return self._run
         assert self._exact is not None
-        each = -(-self.n_draws // N_CHAINS)
-        draws = self._exact.draw(N_CHAINS * each, np.random.default_rng(self.seed))
-        return Run(
-            {name: x.reshape(N_CHAINS, each) for name, x in draws.items()}, {}, Diagnostics()
-        )
+        n = N_CHAINS * self.settings.effort(_EXACT_DRAWS).each
+        draws = self._exact.draw(n, np.random.default_rng(self.seed))
+        return Run({name: x.reshape(N_CHAINS, -1) for name, x in draws.items()}, {}, Diagnostics())
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -73,175 +104,211 @@ class IrrFit(Result):
     def alert(self) -> str:
         return self.diagnostics.alert
 
-    @property
-    def k(self) -> float:
-        """The number of raters behind `irr_k` unless `n_raters` is given."""
-        return self.ratings.design.k
-
     def quantities(self, n_raters: float | None = None) -> Draws:
         """Draws of each quantity in the summary, shaped (chain, draw)."""
-        sds = {name: self.run.draws[name] for name in self.prior.names}
-        variances = {name.removeprefix("sd_"): sd**2 for name, sd in sds.items()}
-        unshared = self.ratings.design.q * self.k if self.model == "crossed" else 1.0
-        found = coefficients(variances, raters_or(n_raters, self.k), unshared)
-        return found | sds | {"mean": self.run.draws["mean"]}
+        return self.model.quantities(self.run.draws, raters_or(n_raters, self.k))
 
     def draws(self, *, n_raters: float | None = None) -> pd.DataFrame:
         """Posterior draws of each quantity in the summary, one a row."""
-        return self._marked(
-            pd.DataFrame({n: x.ravel() for n, x in self.quantities(n_raters).items()})
-        )
+        columns = {name: x.ravel() for name, x in self.quantities(n_raters).items()}
+        return self._marked(pd.DataFrame(columns))
 
-    def irr_quantiles(self, probability: np.ndarray, n_raters: float = 1) -> np.ndarray:
-        """Posterior quantiles of the reliability of the mean of `n_raters`."""
+    def quantiles(
+        self, name: str, probability: np.ndarray, n_raters: float | None = None
+    ) -> np.ndarray:
+        """Posterior quantiles of one quantity in the summary."""
         if self._exact:
-            return irr(self._exact.relative_variance(probability), 1.0, n_raters)
-        return np.quantile(self.quantities(n_raters)["irr_k"], probability)
+            return self._exact.quantiles(name, probability, raters_or(n_raters, self.k))
+        return np.quantile(self.quantities(n_raters)[name], probability)
+
+    def even_draws(self) -> np.ndarray:
+        """Evenly spaced quantiles of `irr_1`, as many as the posterior can give to a curve."""
+        n = 200_000 if self._exact else self.run.n_draws
+        return self.quantiles("irr_1", (np.arange(n) + 0.5) / n)
 
     def summary(self, *, n_raters: float | None = None, level: float = 0.95) -> pd.DataFrame:
-        """Posterior medians with equal-tailed intervals."""
-        at, k = checks.probabilities(level), raters_or(n_raters, self.k)
+        """Posterior medians with equal-tailed intervals, for one rater and for `n_raters`."""
+        at = checks.probabilities(level)
         if self._exact:
-            rows = {"irr_1": self.irr_quantiles(at), "irr_k": self.irr_quantiles(at, k)}
-            rows |= {name: self._exact.sd_quantiles(name, at) for name in self.prior.names}
-            return interval_table(rows | {"mean": self._exact.mean_quantiles(at)})
-        draws = self.quantities(k)
-        limits = np.quantile(list(draws.values()), at, axis=(1, 2)).T
-        return self._marked(interval_table(dict(zip(draws, limits, strict=True))))
+            rows = {name: self.quantiles(name, at, n_raters) for name in self._exact.names}
+        else:
+            rows = {name: np.quantile(x, at) for name, x in self.quantities(n_raters).items()}
+        return self._marked(interval_table(rows))
 
     def item_effects(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Each item's true score on the scale, from its normal conditional given each draw."""
-        if self.model != "one_way" or self.selected:
-            raise RatingsError(
-                "Item effects are for the one-way model on the full range. For merits adjusted "
-                "for raters, use `fit_panel`."
-            )
-        items, at = self.ratings.items, checks.probabilities(level)
-        mean, sd_item, sd_residual = (self.run.flat(n) for n in ("mean", *self.prior.names))
-        noise = np.random.default_rng(self.seed).standard_normal(len(mean))
-        kinds, kind = np.unique(
-            np.column_stack([items.size, items.mean]), axis=0, return_inverse=True
-        )
-        limits = []
-        for part in np.array_split(kinds, -(-len(kinds) // 500)):
-            weight = irr(sd_item**2, sd_residual**2 / part[:, :1])
-            true = mean + weight * (part[:, 1:] - mean) + sd_item * np.sqrt(1 - weight) * noise
-            limits.append(np.quantile(true, at, axis=1).T)
-        index = pd.Index(self.ratings.item.names, name="item")
-        table = pd.DataFrame(np.vstack(limits)[kind], index, ["estimate", "lower", "upper"])
+        """Each item's true score on the scale, from its conditional given each draw."""
+        limits = self.model.true_scores(self.run, checks.probabilities(level), self.seed)
+        table = pd.DataFrame(limits, pd.Index(self.ratings.item.names, name="item"), INTERVAL)
+        items = self.ratings.items
         return self._marked(table.assign(raw_mean=items.mean, n_ratings=items.size))
 
-    def log_densities(self) -> Draws:
-        """The log prior and the whole log likelihood at each draw, up to constants."""
-        if self.selected:
-            return {name: self.run.draws[name] for name in _DENSITIES}
-        mean, *sds = (self.run.flat(name) for name in ("mean", *self.prior.names))
-        gap = (mean - self.prior.mean.median) / self.prior.mean.scale
-        likelihood = (
-            crossed_reml.log_likelihood(CrossedData(self.ratings), mean, *sds)
-            if self.model == "crossed"
-            else one_way.log_likelihood(one_way.OneWayData.of(self.ratings.items), mean, *sds)
-        )
-        values = self.prior.log_density(sds) - 2 * np.log1p(gap**2 / 3), likelihood
-        return {name: x.reshape(N_CHAINS, -1) for name, x in zip(_DENSITIES, values, strict=True)}
+    @cached_property
+    def merit_draws(self) -> Merits:
+        """Joint draws of merit and severity, made when first needed."""
+        return self.model.merits(self.run, self.seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "merit_draws"}
+
+    def merits(self, *, pooled: bool = False, level: float = 0.95) -> pd.DataFrame:
+        """Each item's merit and rank, best first within each panel unless `pooled`.
+
+        Merit is measured from the average item, and higher is better whatever `best` is.
+        `adjusted_score` is the score expected from a rater of average severity.
+        """
+        return self._marked(self.merit_draws.items(pooled, level))
+
+    def raters(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each rater's severity against the average rater, in merit's units, harshest first."""
+        if self.merit_draws.severity is None:
+            raise RatingsError(
+                f'The {self.model.title} has no rater effects. Fit it with model="crossed".'
+            )
+        return self._marked(self.merit_draws.raters(level))
+
+    def decide(self, *, level: float = 0.95, seed: int | None = None, **rule: Any) -> Funding:
+        """Choose what to fund.
+
+        Parameters
+        ----------
+        n_awards, share, budget
+            Give one: a number for every panel, or a mapping by panel.
+        costs
+            With `budget`: a column of the ratings, or a mapping from item to cost.
+        lottery
+            Use the SNSF's rule, which draws lots among items on the funding line.
+        pooled
+            Let all items compete together, with one number for the round.
+        seed
+            For any draw of lots. The default is the fit's, so asking again cannot change it.
+
+        Returns
+        -------
+        Funding
+            A result that prints, plots and goes in a report.
+
+        Examples
+        --------
+        >>> bi.fit_irr(ratings, engine="exact").decide(n_awards=5)
+
+        References
+        ----------
+        Heyard, Ott, Salanti and Egger (2022), Statistics and Public Policy 9, 110–121.
+        """
+        seed = self.seed if seed is None else checks.seed(seed)
+        checked = FundingRule(**rule)
+        basis = self.model.title
+        if self.merit_draws.severity is None:
+            basis += ", which makes no allowance for harsh or lenient raters"
+        return Funding.decided(self.merit_draws, checked, level, seed, basis, self.alert)
+
+    def fund(self, **rule: Any) -> pd.DataFrame:
+        """The table of `decide`, which takes the same options. `attrs` holds the comparison."""
+        return self.decide(**rule).table
+
+    def predictive_check(self, *, level: float = 0.95, seed: int | None = None) -> PredictiveCheck:
+        """The histogram of scores beside those of rounds simulated from the fit."""
+        seed = self.seed if seed is None else checks.seed(seed)
+        table = self.model.check_scores(self.run, level, seed)
+        return PredictiveCheck(self._marked(table), level, self.alert)
+
+    def _tree(self) -> "xr.DataTree":
+        draws = self.quantities() | self.run.draws
+        return run_groups(replace(self.run, draws=draws), *self.model.axes())
 
     def whole_idata(self) -> "xr.DataTree":
         """`idata` with one log likelihood a draw, which is all that power-scaling needs."""
-        tree = run_groups(replace(self.run, draws=self._posterior()))
-        densities = self.log_densities()
-        tree["log_prior"] = draws_group({"parameters": densities["log_prior"]})
-        tree["log_likelihood"] = draws_group({"score": densities["log_likelihood"]})
+        tree = self._tree()
+        if densities := self.model.log_densities(self.prior, self.run):
+            tree["posterior"] = tree["posterior"].to_dataset().drop_vars(densities, errors="ignore")
+            tree["log_prior"] = draws_group({"parameters": densities["log_prior"]})
+            tree["log_likelihood"] = draws_group({"score": densities["log_likelihood"]})
         return tree
 
     @cached_property
     def idata(self) -> "xr.DataTree":
-        """The fit for ArviZ, with `log_prior` and `log_likelihood`.
-
-        The one-way likelihood is by item, up to `MOST_POINTWISE_CELLS` values. Items are not
-        independent in the crossed and selected models, so those have one value a draw.
-        """
+        """The fit for ArviZ. The log likelihood is by item where items are independent."""
         tree = self.whole_idata()
-        cells = self.run.draws["mean"].size * self.ratings.n_items
-        if self.model == "one_way" and not self.selected and cells <= MOST_POINTWISE_CELLS:
-            values = (self.run.draws[name] for name in ("mean", *self.prior.names))
-            by_item = one_way.item_log_likelihood(self.ratings.items, *values)
+        small = self.run.n_draws * self.ratings.n_items <= MOST_POINTWISE_CELLS
+        if small and (by_item := self.model.item_log_likelihood(self.run.draws)) is not None:
             names = {"item": self.ratings.item.names}
             tree["log_likelihood"] = draws_group({"score": by_item}, {"score": ["item"]}, names)
         return tree
 
-    def _posterior(self) -> Draws:
-        return self.quantities() | {n: x for n, x in self.run.draws.items() if n not in _DENSITIES}
-
     def to_tree(self) -> "xr.DataTree":
         """Everything needed to restore the fit."""
-        tree = run_groups(replace(self.run, draws=self.quantities() | self.run.draws))
+        tree = self._tree()
         tree["ratings"] = archive.ratings_group(self.ratings)
         archive.describe(
             tree,
-            model=self.model,
-            engine=self.engine,
+            model=self.model.name,
+            options=self.model.options(),
             prior=self.prior.record(),
+            engine=self.settings.engine,
             seed=self.seed,
-            n_draws=self.n_draws,
-            selected=self.selected and asdict(self.selected),
+            n_draws=self.settings.n_draws,
         )
         return tree
 
     @classmethod
-    def from_tree(cls, tree: "xr.DataTree") -> "IrrFit":
+    def from_tree(cls, tree: "xr.DataTree") -> "Fit":
         """The fit that `to_tree` stored."""
-        settings: dict[str, Any] = archive.settings_of(tree)
-        ratings, prior = (
-            archive.ratings_from(tree),
-            JointPrior.from_record(settings["prior"]),
-        )
-        settings |= {
-            "prior": prior,
-            "selected": settings["selected"] and Selected(**settings["selected"]),
-        }
-        if settings["engine"] == "exact":
-            settings["_exact"] = ExactPosterior(one_way.OneWayData.of(ratings.items), prior)
-        return cls(ratings, _run=run_from(tree), **settings)
+        saved = archive.settings_of(tree)
+        model = MODELS[saved["model"]](archive.ratings_from(tree), **saved["options"])
+        prior = model.saved_prior(saved["prior"])
+        settings = Settings(saved["seed"], saved["engine"], saved["n_draws"])
+        exact = model.exact(prior) if settings.engine == "exact" else None
+        return cls(model, prior, settings, run_from(tree), exact)
 
     def save(self, path: PathLike) -> None:
         """Write the fit and its ratings to a netCDF file that `load` reads."""
-        archive.write_tree(self.to_tree(), "irr", path)
+        archive.write_tree(self.to_tree(), "fit", path)
 
     def method(self) -> str:
         """The engine and its checks, in words."""
-        if self.engine == "exact":
-            return f"exact engine: {self.diagnostics}"
-        return f"Stan, seed {self.seed}: {self.diagnostics}"
+        engine = "exact engine" if self._exact else f"Stan, seed {self.seed}"
+        return f"{engine}: {self.diagnostics}"
 
-    def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
-        summary, k = self.summary(n_raters=n_raters, level=level), raters_or(n_raters, self.k)
-        implied = np.quantile(
-            self.prior.draw_irr(np.random.default_rng(0), 40_000), [0.5, 0.25, 0.75]
-        )
-        facts = {
-            "Data": self.ratings.headline(),
-            "Per item": self.ratings.design.per_item(),
-            "Method": self.method(),
-            "Priors": (
-                f"{self.prior}. For IRR that implies a median and quartiles of {in_words(implied)}"
-            ),
-        }
-        caption = f"Posterior median, with {level * 100:g}% credible interval; k = {k:.3g}"
-        notes = self.ratings.design.cautions() if self.model == "crossed" else []
-        if self.selected:
-            notes.append(
-                f"These are estimates for the full range, extrapolated from {self.selected}. "
-                "They hold only if the items were selected on the mean of these same scores."
-            )
+    def printout(
+        self, *, n_raters: float | None = None, pooled: bool = False, level: float = 0.95
+    ) -> Printout:
+        model = self.model
+        summary = self.summary(n_raters=n_raters, level=level)
+        k = raters_or(n_raters, self.k)
+        facts = {"Data": self.ratings.headline(), **model.facts()}
+        facts |= {"Method": self.method(), "Priors": model.describe_prior(self.prior)}
+        scale = " on the latent scale" if model.latent else ""
+        caption = f"Posterior median{scale}, with {percent(level)} credible interval; k = {k:.3g}"
+        if not model.for_ranking:
+            title = f"Posterior inter-rater reliability: {model.title}"
+            tables = {caption: with_uses(summary)}
+            return Printout(title, facts, tables, reading(summary, k), model.notes())
+        merits = self.merits(pooled=pooled, level=level)
+        each = 8 if pooled else max(2, 8 // merits["panel"].nunique())
+        best = merits.groupby("panel", sort=False).head(each).head(8)
+        shown = ["panel", "raw_mean", "adjusted_score", "raw_rank", "expected_rank"]
+        where = "over all panels" if pooled else "within panels"
+        readers = self.raters(level=level)
+        single, bias = (summary.loc[name, INTERVAL] for name in ("irr_1", "sd_rater"))
         return Printout(
-            f"Posterior inter-rater reliability: {MODEL_NAMES[self.model]}",
+            f"Merit adjusted for harsh and lenient readers: {model.title}",
             facts,
-            {caption: with_uses(summary)},
-            reading(summary, k),
-            notes,
+            {
+                caption: summary,
+                f"The best items {where}": best[[*shown, "rank_lower", "rank_upper"]],
+            },
+            f"One pre-score has {band(single)} reliability, {in_words(single)}. Readers differ in "
+            f"severity by {in_words(bias)} {self.merit_draws.unit}. Among {len(readers):,} "
+            f"readers, the intervals show {(readers['lower'] > 0).sum():,} to be harsh and "
+            f"{(readers['upper'] < 0).sum():,} to be lenient.",
+            model.notes(),
         )
 
     def tables(
-        self, *, n_raters: float | None = None, level: float = 0.95
+        self, *, n_raters: float | None = None, pooled: bool = False, level: float = 0.95
     ) -> dict[str, pd.DataFrame]:
-        return {"posterior": self.summary(n_raters=n_raters, level=level)}
+        summary = self.summary(n_raters=n_raters, level=level)
+        if not self.model.for_ranking:
+            return {"posterior": summary}
+        merits = self.merits(pooled=pooled, level=level)
+        return {"merits": merits, self.model.name: summary, "raters": self.raters(level=level)}

@@ -10,13 +10,13 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, listed, quoted
 from bayesirr.common.files import PathLike
-from bayesirr.common.result import INTERVAL, Printout, Result
+from bayesirr.common.result import INTERVAL, Printout, Result, percent
 from bayesirr.data import archive
 from bayesirr.data.cells import groups_of
-from bayesirr.data.ratings import Ratings
-from bayesirr.models.coefficients import MODEL_NAMES, raters_or
-from bayesirr.models.fit import IrrFit
+from bayesirr.models.coefficients import raters_or
+from bayesirr.models.fit import Fit, Request
 from bayesirr.stan.diagnostics import Diagnostics
+from bayesirr.stan.jobs import run_jobs
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,8 +26,9 @@ MOST_PAIRED_GROUPS = 8
 COMPARED = {"irr_1": "reliability", "sd_residual": "rater noise"}
 
 
-def split_by(ratings: Ratings, by: str) -> tuple[dict[str, Ratings], dict[str, str]]:
-    """Each group's ratings, and a reason for leaving out items that have no group."""
+def fit_groups(request: Request, by: str) -> "GroupedFit":
+    """Fit a request's model to each group of items in turn, under the one prior."""
+    ratings = request.model.ratings
     group = ratings.item_column(by).take(np.arange(ratings.n_items)).sorted()
     if len(group.names) > MOST_GROUPS:
         raise RatingsError(
@@ -35,12 +36,30 @@ def split_by(ratings: Ratings, by: str) -> tuple[dict[str, Ratings], dict[str, s
             f"{MOST_GROUPS:,} groups."
         )
     bare = replace(ratings, columns=pd.DataFrame())
-    rows = groups_of(group.codes[ratings.item.codes])
-    parts = {name: bare.subset(at) for name, at in zip(group.names, rows, strict=True)}
-    blank = parts.pop("", None)
-    return parts, {} if blank is None else {
-        "(blank)": f"No group is given for {counted(blank.n_items, 'item')}."
-    }
+    seed = request.settings.seed
+    jobs: dict[str, Request] = {}
+    skipped = {}
+    for name, rows in zip(group.names, groups_of(group.codes[ratings.item.codes]), strict=True):
+        part = bare.subset(rows)
+        if not name:
+            skipped["(blank)"] = f"No group is given for {counted(part.n_items, 'item')}."
+            continue
+        settings = replace(
+            request.settings, seed=checks.child_seed(seed, len(jobs)), parallel=False
+        )
+        try:
+            jobs[name] = Request(request.model.on(part), request.prior, settings)
+        except RatingsError as error:
+            skipped[name] = str(error)
+    done = run_jobs(Request.fit_or_fault, list(jobs.values()), label="Groups", progress=True)
+    outcomes = dict(zip(jobs, done, strict=True))
+    fits = {name: fit for name, fit in outcomes.items() if isinstance(fit, Fit)}
+    skipped |= {name: str(fault) for name, fault in outcomes.items() if name not in fits}
+    if not fits:
+        name, reason = next(iter(skipped.items()))
+        raise RatingsError(f"No group of '{by}' can be fitted. For '{name}': {reason}")
+    sizes = np.concatenate([fit.ratings.item.counts for fit in fits.values()])
+    return GroupedFit(by, fits, skipped, float(1 / np.mean(1 / sizes)), seed)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,7 +67,7 @@ class GroupedFit(Result):
     """One fit for each group, all under the same prior. `skipped` says why a group has none."""
 
     by: str
-    fits: dict[str, IrrFit]
+    fits: dict[str, Fit]
     skipped: dict[str, str]
     k: float
     seed: int
@@ -132,7 +151,7 @@ class GroupedFit(Result):
         """The fit that `save` stored."""
         settings = archive.settings_of(tree)
         fits = {
-            n: IrrFit.from_tree(tree.children[f"group_{i}"])
+            n: Fit.from_tree(tree.children[f"group_{i}"])
             for i, n in enumerate(settings.pop("names"))
         }
         return cls(fits=fits, **settings)
@@ -163,13 +182,15 @@ class GroupedFit(Result):
         sizes = [
             f"{name} ({counted(fit.ratings.n_items, 'item')})" for name, fit in self.fits.items()
         ]
-        interval = f"{level * 100:g}% credible interval"
+        interval = f"{percent(level)} credible interval"
         tables = {
             f"Posterior median, with {interval}; k = {raters_or(n_raters, self.k):.3g}": shown
         }
         notes = [f"Not fitted: {name}. {reason}" for name, reason in self.skipped.items()]
+        if len(notes) > 8:
+            notes[8:] = [f"{len(notes) - 8} more groups were not fitted; see `skipped`."]
         return Printout(
-            f"Reliability by {self.by}: {MODEL_NAMES[first.model]}",
+            f"Reliability by {self.by}: {first.model.title}",
             {
                 "Groups": listed(sizes),
                 "Method": f"each group separately, seed {self.seed}: {self.diagnostics}",
@@ -177,8 +198,7 @@ class GroupedFit(Result):
             },
             tables | ({} if gaps.empty else {f"Group minus reference, with {interval}": gaps}),
             sentence,
-            notes[:8]
-            + [f"{len(notes) - 8} more groups were not fitted; see `skipped`."] * (len(notes) > 8),
+            notes,
         )
 
     def tables(

@@ -32,21 +32,8 @@ class Location:
     @classmethod
     def of(cls, scores: np.ndarray) -> "Location":
         """From the scores."""
-        return cls.of_counts(*np.unique(scores, return_counts=True))
-
-    @classmethod
-    def of_counts(cls, values: np.ndarray, counts: np.ndarray) -> "Location":
-        """From the distinct scores in rising order, and how often each was given."""
-        median = _median(values, counts)
-        gaps = np.abs(values - median)
-        order = np.argsort(gaps, kind="stable")
-        return cls(median, max(2.5, MAD_TO_SD * _median(gaps[order], counts[order])))
-
-
-def _median(values: np.ndarray, counts: np.ndarray) -> float:
-    below = np.cumsum(counts)
-    middle = np.searchsorted(below, [(below[-1] + 1) // 2, below[-1] // 2 + 1])
-    return float(values[middle].mean())
+        median = float(np.median(scores))
+        return cls(median, max(2.5, MAD_TO_SD * float(np.median(np.abs(scores - median)))))
 
 
 @dataclass(frozen=True)

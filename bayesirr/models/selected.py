@@ -7,11 +7,15 @@ import numpy as np
 import scipy
 
 from bayesirr.common import checks
+from bayesirr.common.result import percent
 from bayesirr.data.ratings import Ratings
+from bayesirr.models.base import Settings
+from bayesirr.models.coordinates import ratio_coordinates
 from bayesirr.models.joint_prior import JointPrior, Location
-from bayesirr.models.normal import ratio_coordinates, sample_sds
+from bayesirr.models.normal import sample_sds
 from bayesirr.models.one_way.likelihood import OneWayData
-from bayesirr.stan.sampling import Effort, Run
+from bayesirr.models.one_way.model import OneWay
+from bayesirr.stan.sampling import Draws, Effort, Run
 
 SELECTED_EFFORT = Effort(n_draws=4000, n_warmup=300, adapt_delta=0.9)
 SKEW_SCALE = 0.4
@@ -34,7 +38,7 @@ class Selected:
         object.__setattr__(self, "share", float(self.share))
 
     def __str__(self) -> str:
-        return f"the {self.keep} {self.share * 100:g}%"
+        return f"the {self.keep} {percent(self.share)}"
 
 
 def selected_data(ratings: Ratings, data: OneWayData, share: float, sign: int) -> dict[str, Any]:
@@ -80,24 +84,48 @@ def selected_data(ratings: Ratings, data: OneWayData, share: float, sign: int) -
     }
 
 
-def sample_selected(
-    ratings: Ratings,
-    data: OneWayData,
-    selected: Selected,
-    prior: JointPrior,
-    effort: Effort,
-    seed: int,
-) -> Run:
-    """The posterior of the full-range mean and SDs."""
-    sign = ratings.direction("`selected`") * (1 if selected.keep == "top" else -1)
-    upward = replace(prior, mean=Location(sign * prior.mean.median, prior.mean.scale))
-    run = sample_sds(
-        "selected",
-        selected_data(ratings, data, selected.share, sign),
-        replace(data, centre=sign * data.centre),
-        upward,
-        effort,
-        seed,
-        extra=("skew", "drift", "log_likelihood", "log_prior"),
-    )
-    return replace(run, draws=run.draws | {"mean": sign * run.draws["mean"]})
+@dataclass(frozen=True, eq=False)
+class SelectedOneWay(OneWay):
+    """The one-way model over the full range, of which only the `keep` `share` was seen."""
+
+    keep: str
+    share: float
+
+    name = "selected"
+    title = "one-way model of a selected slice"
+    engines = ("stan",)
+    extrapolates = True
+
+    def sample(self, prior: JointPrior, settings: Settings) -> Run:
+        data = self.statistics
+        data.require_disagreement()
+        sign = self.ratings.direction("`selected`") * (1 if self.keep == "top" else -1)
+        run = sample_sds(
+            "selected",
+            selected_data(self.ratings, data, self.share, sign),
+            replace(data, centre=sign * data.centre),
+            replace(prior, mean=Location(sign * prior.mean.median, prior.mean.scale)),
+            settings.effort(SELECTED_EFFORT),
+            settings.seed,
+            extra=("skew", "drift", "log_likelihood", "log_prior"),
+        )
+        return replace(run, draws=run.draws | {"mean": sign * run.draws["mean"]})
+
+    def log_densities(self, prior: JointPrior, run: Run) -> Draws:
+        return {name: run.draws[name] for name in ("log_prior", "log_likelihood")}
+
+    def item_log_likelihood(self, draws: Draws) -> None:
+        return None
+
+    def methods(self) -> str:
+        return (
+            f"{super().methods()} Only the {self.keep} {percent(self.share)} of items was seen, "
+            "and the rest were treated as censored, by bayesirr's own method."
+        )
+
+    def notes(self) -> list[str]:
+        return [
+            f"These are estimates for the full range, extrapolated from the {self.keep} "
+            f"{percent(self.share)}. They hold only if the items were selected on the mean of "
+            "these same scores."
+        ]

@@ -60,8 +60,17 @@ def write_tables(results: Any, path: PathLike) -> Path:
 
     Numbers are not rounded. In a CSV file, a label that a spreadsheet would run as a formula gets
     a leading apostrophe.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> bi.write_tables(bi.estimate_irr(ratings), "results.xlsx")
     """
-    target, tables = Path(path), named_tables(results)
+    target = Path(path)
+    tables = named_tables(results)
     if target.suffix.lower() not in FORMATS:
         raise RatingsError(f"Cannot write tables to '{path}'. The name must end in .csv or .xlsx.")
     if not tables:
@@ -93,10 +102,12 @@ def _workbook(tables: dict[str, pd.DataFrame]) -> bytes:
         raise RatingsError(f"A table is over Excel's limit of {MOST_SHEET_ROWS:,} rows. Use .csv.")
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
-        text, heading = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
+        text = book.add_format({"num_format": "@"})
+        heading = book.add_format({"bold": True})
         for name, table in tables.items():
             allowed = re.sub(r"[\[\]:*?/\\']", "_", name)[:31] or "table"
-            sheet, cells = book.add_worksheet(_unused(allowed, book.sheetnames)), flat(table)
+            sheet = book.add_worksheet(_unused(allowed, book.sheetnames))
+            cells = flat(table)
             for column, (title, values) in enumerate(cells.items()):
                 sheet.write_string(0, column, str(title), heading)
                 for row, value in enumerate(values.tolist(), 1):

@@ -1,17 +1,13 @@
 """Convergence checks: rank-normalised split R-hat and effective sample sizes.
 
-The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). They are
-computed here for all quantities at once, because ArviZ takes longer to import than a fit takes
-to run. The tests compare them with ArviZ's.
+They are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), from arviz-stats.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
-import scipy
 
 from bayesirr.common.errors import counted
 
@@ -93,58 +89,18 @@ class Diagnostics:
 
 def mixing(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """R-hat, bulk ESS and tail ESS of draws shaped (quantity, chain, draw)."""
-    halves = _split(draws)
-    ordered = np.sort(halves.reshape(len(halves), -1))
-    total = ordered.shape[1]
-    low, middle, high = (ordered[:, int(p * (total - 1)), None, None] for p in (0.05, 0.5, 0.95))
-    scores = _normal_scores(halves)
-    rhat = np.maximum(_rhat(scores), _rhat(_normal_scores(np.abs(halves - middle))))
-    bulk, *tails = _ess(np.concatenate([scores, halves <= low, halves <= high])).reshape(3, -1)
-    return rhat, bulk, np.minimum(*tails)
+    from arviz_stats.base import array_stats
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rhat = array_stats.rhat(draws)
+        bulk = array_stats.ess(draws, method="bulk")
+        tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+    return rhat, bulk, tail
 
 
 def split_rhat(draws: np.ndarray) -> np.ndarray:
     """Plain split R-hat, cheap enough for thousands of effects."""
-    return _rhat(_split(draws))
+    from arviz_stats.base import array_stats
 
-
-def _split(draws: np.ndarray) -> np.ndarray:
-    half = draws.shape[-1] // 2
-    return np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
-
-
-@cache
-def _blom(total: int) -> np.ndarray:
-    """Normal scores of the whole and half ranks 1, 1.5, ..., total."""
-    return scipy.special.ndtri((np.arange(2, 2 * total + 1) / 2 - 3 / 8) / (total + 1 / 4))
-
-
-def _normal_scores(draws: np.ndarray) -> np.ndarray:
-    scores = np.empty((len(draws), draws[0].size))
-    for row, values in zip(scores, draws, strict=True):
-        _, group, counts = np.unique(values.ravel(), return_inverse=True, return_counts=True)
-        row[:] = _blom(values.size)[2 * np.cumsum(counts) - counts - 1][group]
-    return scores.reshape(draws.shape)
-
-
-def _rhat(draws: np.ndarray) -> np.ndarray:
-    n = draws.shape[-1]
-    within = draws.var(axis=-1, ddof=1).mean(axis=-1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.sqrt((n - 1) / n + draws.mean(axis=-1).var(axis=-1, ddof=1) / within)
-
-
-def _ess(draws: np.ndarray) -> np.ndarray:
-    _, chains, n = draws.shape
-    means = draws.mean(axis=-1, keepdims=True)
-    spectrum = np.fft.rfft(draws - means, 2 * n)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    covariance = np.fft.irfft(power)[:, :n] / n
-    within = covariance[:, :1] * n / (n - 1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        correlation = 1 - (within - covariance) / (covariance[:, :1] + means.var(axis=1, ddof=1))
-    correlation[:, 0] = 1
-    # Geyer's rule: sum adjacent lags, keep the sums falling, and stop at the first negative one.
-    pairs = correlation[:, 0 : n - 1 : 2] + correlation[:, 1:n:2]
-    time = 2 * np.maximum(np.minimum.accumulate(pairs, axis=1), 0).sum(axis=1) - 1
-    return chains * n / np.maximum(time, 1 / np.log10(chains * n))
+        return array_stats.rhat(draws, method="split")

@@ -77,6 +77,16 @@ class Run:
         values = self.draws[name]
         return values.reshape(-1, *values.shape[2:])
 
+    @property
+    def n_draws(self) -> int:
+        """The number of draws over all chains."""
+        return len(self.flat(next(iter(self.draws))))
+
+    def spaced(self, n: int) -> Draws:
+        """`n` evenly spaced draws of every variable, with the chains joined."""
+        at = np.linspace(0, self.n_draws - 1, n).round().astype(int)
+        return {name: self.flat(name)[at] for name in self.draws}
+
 
 def sample(
     program: str,

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.result import Printout, Result, interval_table
+from bayesirr.common.result import Printout, Result, interval_table, percent
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.models.coefficients import BAND_EDGES, BANDS, MODELS
+from bayesirr.models.coefficients import BAND_EDGES, BANDS
 from bayesirr.models.joint_prior import JointPrior, Location, PriorChoice, in_print
+from bayesirr.models.registry import NORMAL_MODELS
 
 
 def implied_prior(
@@ -19,13 +20,25 @@ def implied_prior(
     model: str = "one_way",
     seed: int | None = None,
 ) -> "ImpliedPrior":
-    """Draw single-rater IRR from a prior. `ratings` sets the scale of any default part."""
+    """Draw single-rater IRR from a prior. `ratings` sets the scale of any default part.
+
+    Returns
+    -------
+    ImpliedPrior
+        With `summary()` and the `draws`.
+
+    Examples
+    --------
+    >>> bi.implied_prior(bi.HalfNormal(1)).summary()
+    """
     location = (
         Location(0, 2.5)
         if ratings is None
         else Location.of(require_ratings(ratings).pre_scores().score)
     )
-    joint = JointPrior.of(prior, MODELS[checks.choice("model", model, list(MODELS))], location)
+    joint = JointPrior.of(
+        prior, NORMAL_MODELS[checks.choice("model", model, list(NORMAL_MODELS))].sds, location
+    )
     return ImpliedPrior(joint, joint.draw_irr(np.random.default_rng(checks.seed(seed)), 200_000))
 
 
@@ -43,7 +56,7 @@ class ImpliedPrior(Result):
     def printout(self) -> Printout:
         shares = np.bincount(np.searchsorted(BAND_EDGES, self.draws), minlength=4) / len(self.draws)
         chances = ", ".join(
-            f"{share:.0%} on {name}" for name, share in zip(BANDS, shares, strict=True)
+            f"{percent(share, 0)} on {name}" for name, share in zip(BANDS, shares, strict=True)
         )
         return Printout(
             "The prior that this choice implies for IRR",

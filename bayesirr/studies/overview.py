@@ -12,11 +12,9 @@ from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.decisions.funding import FundingRule
 from bayesirr.models.comparison import compare_irr
 from bayesirr.models.estimate import estimate_irr
-from bayesirr.models.fitting import fit_irr
+from bayesirr.models.fitting import fit_irr, fit_panel
 from bayesirr.models.joint_prior import PriorChoice
 from bayesirr.models.one_way.likelihood import OneWayData
-from bayesirr.models.panel.fit import fit_panel
-from bayesirr.models.panel.layout import Layout
 from bayesirr.studies.planning import plan_review
 from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity
@@ -57,18 +55,28 @@ def overview(
     by
         A column by which to compare groups of items as well.
     **funding
-        The options of `PanelFit.decide`. Without them, nothing is funded.
+        The options of `Fit.decide`. Without them, nothing is funded. The decision comes from the
+        panel model or, where that cannot be fitted, from the reliability model.
+
+    Returns
+    -------
+    list of results
+
+    Examples
+    --------
+    >>> bi.overview(ratings, engine="exact", n_awards=5)
     """
-    pre, seed = require_ratings(ratings).pre_scores(), checks.seed(seed)
+    pre = require_ratings(ratings).pre_scores()
+    seed = checks.seed(seed)
     if funding:
-        if engine == "exact":
-            raise RatingsError('A funding decision needs the panel model. Use engine="stan".')
-        FundingRule(**funding).check(Layout(ratings))
+        FundingRule(**funding).check(ratings)
     results: list[Result] = [ratings]
     omitted = {}
     try:
         OneWayData.of(pre.items).require_disagreement()
     except RatingsError as error:
+        if funding:
+            raise
         return [ratings, estimate_irr(pre, seed=seed), Omitted({"Bayesian analyses": str(error)})]
 
     fit = fit_irr(pre, engine=engine, prior=prior, n_draws=n_draws, seed=seed)
@@ -87,13 +95,12 @@ def overview(
     try:
         if engine == "exact":
             raise RatingsError("It needs Stan, and the exact engine was chosen.")
-        panel = fit_panel(ratings, n_draws=n_draws, progress=progress, seed=seed)
+        fit = fit_panel(ratings, n_draws=n_draws, progress=progress, seed=seed)
+        results.append(fit)
     except RatingsError as error:
-        if funding:
-            raise
         omitted["Harsh and lenient raters"] = str(error)
-    else:
-        results += [panel, panel.decide(**funding)] if funding else [panel]
+    if funding:
+        results.append(fit.decide(**funding))
     return [*results, Omitted(omitted)] if omitted else results
 
 

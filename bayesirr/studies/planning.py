@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ import scipy
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted
-from bayesirr.common.result import Printout, Result, in_words
+from bayesirr.common.result import Printout, Result, in_words, marked, percent
 from bayesirr.models import coefficients
-from bayesirr.models.fit import IrrFit
+from bayesirr.models.fit import Fit
 from bayesirr.models.priors import BetaIRR
 
 
@@ -26,7 +27,7 @@ def share_truly_top(reliability: np.ndarray, share: float) -> np.ndarray:
 
 
 def plan_review(
-    fit: IrrFit | float | BetaIRR | None = None,
+    fit: Fit | float | BetaIRR | None = None,
     *,
     irr: float | BetaIRR | None = None,
     n_raters: Iterable[float] | float = range(1, 9),
@@ -52,6 +53,19 @@ def plan_review(
     true_score, cutoff
         For the chance that an item of this true score gets a mean that clears the cut-off
         (Erosheva et al. 2021). An assumed IRR also needs `best` and `sd_residual`.
+
+    Returns
+    -------
+    ReviewPlan
+        With a `table` by number of raters, and `raters_needed`.
+
+    Examples
+    --------
+    >>> bi.plan_review(irr=0.35, target=0.7).raters_needed
+
+    References
+    ----------
+    Bartoš and Martinková (2024), doi:10.1111/bmsp.12343.
     """
     if (fit is None) == (irr is None):
         raise RatingsError("Give a result of `fit_irr`, or an assumed `irr`, and not both.")
@@ -64,23 +78,24 @@ def plan_review(
         ("share_funded", share_funded),
     ):
         checks.share(name, value)
-    at, even = checks.probabilities(level), (np.arange(4000) + 0.5) / 4000
+    at = checks.probabilities(level)
     quantile: Callable[[np.ndarray], np.ndarray]
-    if isinstance(source, IrrFit):
-        quantile, basis = source.irr_quantiles, f"the posterior from {source.ratings.headline()}"
+    if isinstance(source, Fit) and not source.model.latent:
+        quantile = partial(source.quantiles, "irr_1")
+        basis = f"the posterior from {source.ratings.headline()}"
     elif isinstance(source, BetaIRR):
-        quantile, basis = source.quantile, f"an assumed IRR of one rater, {source}"
+        quantile = source.quantile
+        basis = f"an assumed IRR of one rater, {source}"
     elif isinstance(source, Result):
         raise RatingsError(
             "Planning takes a result of `fit_irr` without `by`, or an assumed `irr`."
         )
     else:
         assumed = checks.share("irr", source, zero=True, one=True)
-        quantile, basis = (
-            (lambda p: np.full(np.shape(p), assumed)),
-            f"an assumed IRR of one rater, {assumed:g}",
-        )
-    limits, spread = quantile(at), quantile(even)
+        quantile = partial(np.full_like, fill_value=assumed)
+        basis = f"an assumed IRR of one rater, {assumed:g}"
+    limits = quantile(at)
+    spread = quantile((np.arange(4000) + 0.5) / 4000)
     margin = _margin(source, true_score, cutoff, best, sd_residual)
 
     rows = []
@@ -105,13 +120,13 @@ def plan_review(
         if cautious == 0
         else max(1, int(np.ceil(target / (1 - target) * (1 / cautious - 1) - 1e-9)))
     )
-    facts = {"Based on": basis, "Funded": f"the top {share_funded * 100:g}% by mean score"}
+    facts = {"Based on": basis, "Funded": f"the top {percent(share_funded)} by mean score"}
     if margin is not None:
         facts["Clearing"] = (
             f"a cut-off of {cutoff:g}, for an item whose true score is {true_score:g}"
         )
-    table, alert = pd.DataFrame(rows), source.alert if isinstance(source, IrrFit) else ""
-    table = source._marked(table) if isinstance(source, IrrFit) else table
+    alert = source.alert if isinstance(source, Fit) else ""
+    table = marked(pd.DataFrame(rows), alert)
     return ReviewPlan(table, needed, target, probability, level, facts, alert)
 
 
@@ -126,7 +141,7 @@ def _margin(
     if true_score is None and cutoff is None:
         return None
     gap = checks.number("true_score", true_score) - checks.number("cutoff", cutoff)
-    fitted = isinstance(source, IrrFit)
+    fitted = isinstance(source, Fit)
     best = best or (source.ratings.best if fitted else None)
     if best is None or (sd is None and not fitted):
         raise RatingsError(
@@ -136,7 +151,8 @@ def _margin(
     gap *= 1 if checks.choice("best", best, ("low", "high")) == "high" else -1
     if sd is not None:
         return np.array([gap / checks.positive("sd_residual", sd)])
-    return gap / np.sqrt(sum(source.run.flat(name) ** 2 for name in source.prior.names[1:]))
+    draws = source.quantities()
+    return gap / np.hypot(draws["sd_residual"], draws.get("sd_rater", 0)).ravel()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -174,16 +190,15 @@ class ReviewPlan(Result):
         for name in ("share_truly_top", "probability_clear"):
             if name in table:
                 shown[name] = words(name, f"{name}_lower", f"{name}_upper")
-        goal = (
-            f"a reliability of {self.target:g}"
-            + f" with probability {self.probability:g}" * uncertain
-        )
+        goal = f"a reliability of {self.target:g}"
+        if uncertain:
+            goal += f" with probability {self.probability:g}"
         needed = self.raters_needed
         return Printout(
             "Planning the next round",
             self._facts,
             {
-                f"Median, with {self.level * 100:g}% interval"
+                f"Median, with {percent(self.level)} interval"
                 if uncertain
                 else "At the assumed IRR": shown
             },

@@ -6,25 +6,38 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.common.result import INTERVAL
 from bayesirr.data.ratings import Ratings
-from bayesirr.models.coefficients import MODELS, irr
-from bayesirr.models.joint_prior import JointPrior, Location
+from bayesirr.models.coefficients import irr
 from bayesirr.models.one_way import reml
-from bayesirr.models.one_way.exact import ExactPosterior
-from bayesirr.models.one_way.likelihood import Groups, OneWayData
-from bayesirr.studies.subsets import from_end, running_groups
+from bayesirr.models.one_way.likelihood import Groups
+from bayesirr.models.one_way.model import OneWay
+from bayesirr.studies.subsets import from_end
 from bayesirr.studies.sweep import SweepOptions
+
+
+def running_groups(
+    group: np.ndarray, n_groups: int, mean: np.ndarray, within: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The one-way counts, means, squares and within sum of the first `ends[i]` items."""
+    cells = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0)) * n_groups + group[: ends[-1]]
+    counts, sums, squares = (
+        np.bincount(cells, mean[: ends[-1]] ** power, len(ends) * n_groups)
+        .reshape(len(ends), -1)
+        .cumsum(axis=0)
+        for power in (0, 1, 2)
+    )
+    means = sums / np.maximum(counts, 1)
+    return counts, means, np.maximum(squares - sums * means, 0), np.cumsum(within)[ends - 1]
 
 
 def predicted_band(ratings: Ratings, subsets: pd.DataFrame, options: SweepOptions) -> pd.DataFrame:
     """Simulate whole rounds from the posterior, restrict each by mean score, and fit REML."""
-    data, size = OneWayData.of(ratings.items), np.sort(ratings.items.size)
-    if data.exact_agreement:
+    normal = OneWay(ratings)
+    size = np.sort(ratings.items.size)
+    if normal.statistics.exact_agreement:
         return subsets.assign(estimate=1.0, lower=1.0, upper=1.0)
-    chosen = options.priors["chosen"] if options.model == "one_way" else None
-    posterior = ExactPosterior(
-        data, JointPrior.of(chosen, MODELS["one_way"], Location.of(ratings.score))
-    )
-    rng = np.random.default_rng(options.seed)
+    chosen = None if options.model.latent else options.priors["chosen"]
+    posterior = normal.exact(normal.prior(chosen))
+    rng = np.random.default_rng(options.settings.seed)
     # A huge round has a narrow band, which a few simulations outline well enough.
     n_rounds = int(np.clip(20_000_000 // len(size), 20, 400))
     sizes, group = np.unique(size, return_inverse=True)

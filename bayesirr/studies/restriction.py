@@ -11,14 +11,16 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import counted
-from bayesirr.common.result import INTERVAL, Printout, in_words
+from bayesirr.common.result import INTERVAL, Printout, in_words, percent
 from bayesirr.data.ratings import Ratings, require_ratings
+from bayesirr.models.base import Settings
 from bayesirr.models.estimate import MOST_BOOT
-from bayesirr.models.fitting import ENGINES
+from bayesirr.models.registry import MODELS
 from bayesirr.studies.prediction import predicted_band
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions, sweep
 
 EVERY_PERCENT = tuple(i / 100 for i in range(1, 101))
+SWEPT = {"one_way": "one_way", "ordinal": "panel"}
 COARSE_SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 
 
@@ -40,7 +42,7 @@ def range_restriction(
     progress: bool = True,
     seed: int | None = None,
 ) -> "RangeRestriction":
-    """REML beside the posterior in subsets of items (Erosheva, Martinková and Lee 2021).
+    """REML beside the posterior in the top or bottom share of items.
 
     Parameters
     ----------
@@ -56,23 +58,36 @@ def range_restriction(
         "one_way", or "ordinal" for the panel model's latent-scale IRR.
     executor
         Where the subsets are fitted. The default is this machine's cores.
+
+    Returns
+    -------
+    RangeRestriction
+        With the `table` of fits, and the `predicted` band.
+
+    Examples
+    --------
+    >>> bi.range_restriction(ratings, shares=[0.2, 0.5, 1], engine="exact").table
+
+    References
+    ----------
+    Erosheva, Martinková and Lee (2021), J. R. Stat. Soc. A 184, 904–919.
     """
     ratings = require_ratings(ratings).pre_scores()
     own_k = checks.choice("quantity", quantity, ("irr_1", "irr_k")) == "irr_k"
+    k = None if own_k else 1.0
+    chosen = MODELS[SWEPT[checks.choice("model", model, list(SWEPT))]](ratings)
     options = SweepOptions(
+        chosen,
         {"chosen": prior},
-        checks.choice("model", model, ("one_way", "ordinal")),
-        checks.choice("engine", engine, ENGINES),
-        (None if own_k else 1.0) if n_raters is None else checks.at_least("n_raters", n_raters, 1),
+        Settings(checks.seed(seed), engine, n_draws),
+        k if n_raters is None else checks.at_least("n_raters", n_raters, 1),
         checks.whole("n_boot", n_boot, least=0, most=MOST_BOOT),
-        n_draws,
         level,
-        checks.seed(seed),
     )
     if shares is None:
-        shares = COARSE_SHARES if model == "ordinal" else EVERY_PERCENT
+        shares = EVERY_PERCENT if "exact" in chosen.engines else COARSE_SHARES
     table = sweep(
-        ratings, options, shares=shares, keep=keep, rank=rank, executor=executor, progress=progress
+        options, shares=shares, keep=keep, rank=rank, executor=executor, progress=progress
     )
     result = RangeRestriction(ratings, table.drop(columns="prior"), options, rank)
     result._warn()
@@ -101,7 +116,7 @@ class RangeRestriction(ManyFits):
     @property
     def seed(self) -> int:
         """The seed that reproduces the sweep."""
-        return self.options.seed
+        return self.options.settings.seed
 
     @property
     def quantity(self) -> str:
@@ -120,11 +135,12 @@ class RangeRestriction(ManyFits):
         return predicted_band(self.ratings, subsets, self.options)
 
     def _reading(self) -> str:
-        reml, sentences = self.table[self.table["method"] == "reml"], []
+        reml = self.table[self.table["method"] == "reml"]
+        sentences = []
         for keep, rows in reml[reml["estimate"] == 0].groupby("keep", sort=False):
             last = rows.iloc[-1]
             sentences.append(
-                f"the {keep} {last['share'] * 100:g}% ({counted(last['n_items'], 'item')})"
+                f"the {keep} {percent(last['share'])} ({counted(last['n_items'], 'item')})"
             )
         whole = reml.loc[reml["share"] == 1, INTERVAL]
         opening = (
@@ -140,7 +156,8 @@ class RangeRestriction(ManyFits):
         )
 
     def printout(self) -> Printout:
-        options, rows = self.options, printed_shares(self.table)
+        options = self.options
+        rows = printed_shares(self.table)
         words = [
             in_words(row[:3]) if row[3] == OK else row[3]
             for row in rows[[*INTERVAL, "status"]].to_numpy()
@@ -148,10 +165,10 @@ class RangeRestriction(ManyFits):
         shown = rows.iloc[::2][["keep", "share", "n_items"]].assign(
             REML=words[::2], posterior=words[1::2]
         )
-        shown["share"] = [f"{share * 100:g}%" for share in shown["share"]]
-        posterior = {"stan": "Stan", "exact": "the exact engine"}[options.engine]
-        if options.model == "ordinal":
-            posterior = "the ordinal panel model, on the latent scale and within panels"
+        shown["share"] = shown["share"].map(percent)
+        posterior = {"stan": "Stan", "exact": "the exact engine"}[options.settings.engine]
+        if options.model.latent:
+            posterior = f"the {options.model.title}, on the latent scale and within panels"
         prior = options.priors["chosen"]
         statuses = self.table.loc[
             (self.table["status"] != OK) & (self.table["method"] == "bayes"), "status"
@@ -167,7 +184,7 @@ class RangeRestriction(ManyFits):
                 ),
                 "Priors": "the defaults, set for each subset" if prior is None else str(prior),
             },
-            {f"{self.quantity}, with {options.level * 100:g}% intervals": shown},
+            {f"{self.quantity}, with {percent(options.level)} intervals": shown},
             self._reading(),
             [
                 f"No usable posterior for {counted(n, 'subset')}: {why}."

@@ -5,70 +5,38 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
-from bayesirr.common.result import INTERVAL, NOT_CONVERGED
+from bayesirr.common.result import INTERVAL
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.decisions.funding import FundingRule
+from bayesirr.models.base import Settings
 from bayesirr.models.estimate import estimate_irr
-from bayesirr.models.fit import IrrFit
-from bayesirr.models.fitting import ENGINES, Request
-from bayesirr.models.one_way.likelihood import OneWayData
-from bayesirr.models.panel.fit import quiet_fit
-from bayesirr.models.panel.prior import PanelPrior
-from bayesirr.models.panel.result import PanelFit
-from bayesirr.models.priors import (
-    BetaIRR,
-    Exponential,
-    HalfCauchy,
-    HalfNormal,
-    InverseGamma,
-    LogNormal,
-    Prior,
-    Uniform,
-)
+from bayesirr.models.fit import Fit, Request
+from bayesirr.models.fitting import choose_model
+from bayesirr.models.priors import Prior
 from bayesirr.stan.jobs import run_jobs
 from bayesirr.studies.sensitivity_results import (
-    PanelSensitivity,
+    DecisionSensitivity,
     PriorSensitivity,
     RangeSensitivity,
 )
-from bayesirr.studies.sweep import OK, REML, SweepOptions, sweep
+from bayesirr.studies.sweep import OK, REML, SweepOptions, status, sweep
 
+AS_FITTED = "as fitted"
 SAME_PRIOR = "as fitted, new seed"
-# Merit has SD 1 in the panel model, so these need no scaling.
-PANEL_PRIORS: dict[str, Any] = {
-    "little rater bias": {"sd_rater": HalfNormal(0.25)},
-    "much rater bias": {"sd_rater": LogNormal(0.7, 0.4)},
-    "flat on IRR": BetaIRR(1, 1),
-    "looser thresholds": dict.fromkeys(("sd_shift", "sd_stretch", "sd_gap"), HalfNormal(1))
-    | {"thresholds": 1},
-}
-
-
-def default_priors(sd: float) -> dict[str, Prior]:
-    """Weak priors of every family, for scores with this standard deviation (our choice)."""
-    return {
-        "half-normal": HalfNormal(sd),
-        "half-Cauchy": HalfCauchy(sd),
-        "exponential": Exponential(sd),
-        "uniform": Uniform(10 * sd),
-        "inverse-gamma": InverseGamma(0.5, 0.01 * sd**2),
-        "flat on IRR": BetaIRR(1, 1),
-    }
 
 
 def prior_sensitivity(
-    source: Ratings | IrrFit | PanelFit,
+    source: Ratings | Fit,
     *,
     priors: Mapping[str, Any] | Iterable[Prior] | None = None,
     model: str | None = None,
     engine: str | None = None,
     shares: Iterable[float] | float | None = None,
-    keep: str | Iterable[str] = "top",
+    keep: str | Iterable[str] | None = None,
     rank: str | None = None,
     n_draws: int | None = None,
     level: float = 0.95,
@@ -76,7 +44,7 @@ def prior_sensitivity(
     progress: bool = True,
     seed: int | None = None,
     **funding: Any,
-) -> PriorSensitivity | RangeSensitivity | PanelSensitivity:
+) -> PriorSensitivity | RangeSensitivity | DecisionSensitivity:
     """Refit under several priors, and say whether the conclusion about IRR moves.
 
     Parameters
@@ -88,62 +56,83 @@ def prior_sensitivity(
     engine
         The default is "exact" where it applies, so that no difference is sampling error.
     shares, keep, rank
-        Repeat the comparison across restricted ranges, as in `range_restriction`.
+        Repeat the comparison across restricted ranges, as in `range_restriction`. `keep` is
+        "top" unless given.
     **funding
-        For a panel fit, the options of `decide`. The default funds a share of 0.2.
-    """
-    seed, named = checks.seed(seed), _named(priors)
-    checks.probabilities(level)
-    if isinstance(source, PanelFit):
-        if shares is not None or model is not None or engine not in (None, "stan"):
-            raise RatingsError("A panel fit takes no `shares`, `model` or `engine`.")
-        result: Any = _of_panel(
-            source, named or PANEL_PRIORS, funding, n_draws, level, executor, progress, seed
-        )
-        result._warn()
-        return result
-    if funding:
-        raise RatingsError(
-            f"`{next(iter(funding))}` is not an option here. Funding rules need a panel fit."
-        )
+        The options of `Fit.decide`, to count the decisions that each prior changes. For a panel
+        fit the default funds a share of 0.2.
 
-    fitted = source if isinstance(source, IrrFit) else None
-    ratings = fitted.ratings if fitted else require_ratings(source).pre_scores()
-    model, selected = (
-        model or (fitted.model if fitted else "one_way"),
-        fitted.selected if fitted else None,
-    )
-    plain = model == "one_way" and not selected
-    engine = checks.choice("engine", engine or ("exact" if plain else "stan"), ENGINES)
-    first = (
-        {"as fitted": fitted.prior.parts} if fitted else {} if named else {"default half-t": None}
-    )
-    named = first | (named or default_priors(OneWayData.of(ratings.items).unit))
+    Returns
+    -------
+    PriorSensitivity, or RangeSensitivity with `shares`, or DecisionSensitivity with funding
+        Each has a `table` and a `conclusion`.
+
+    Examples
+    --------
+    >>> bi.prior_sensitivity(ratings).conclusion
+
+    References
+    ----------
+    Kallioinen, Paananen, Bürkner and Vehtari (2024), Statistics and Computing 34, 57.
+    """
+    seed = checks.seed(seed)
+    named = _named(priors)
+    checks.probabilities(level)
+    if shares is None and (keep is not None or rank is not None):
+        raise RatingsError(
+            "`keep` and `rank` choose subsets. Give `shares` too, or leave them out."
+        )
+    if isinstance(source, Fit):
+        chosen = source.model
+        # A sweep sets the mean's prior, and another model its further SDs, for itself.
+        first = {AS_FITTED: source.prior if shares is None else source.prior.parts}
+        if model not in (None, chosen.effects):
+            chosen = choose_model(source.ratings, model)
+            first = {AS_FITTED: source.prior.parts}
+    else:
+        chosen = choose_model(require_ratings(source), model or "one_way")
+        first = {} if named else {"default half-t": None}
+    named = first | (named or chosen.other_priors())
+    settings = Settings(seed, engine or chosen.engines[-1], n_draws, parallel=False)
+
+    def fit_each(requests: dict[str, Request]) -> dict[str, Fit]:
+        jobs = list(requests.values())
+        done = run_jobs(Request.fit, jobs, label="Priors", progress=progress, executor=executor)
+        return dict(zip(requests, done, strict=True))
+
+    result: PriorSensitivity | RangeSensitivity | DecisionSensitivity
     if shares is not None:
-        if not plain:
-            raise RatingsError("`shares` is for the plain one-way model.")
-        options = SweepOptions(named, model, engine, 1.0, 1000, n_draws, level, seed)
+        if funding:
+            raise RatingsError("Give `shares` or a funding rule, not both.")
+        options = SweepOptions(chosen, named, settings, 1.0, 1000, level)
         table = sweep(
-            ratings,
             options,
             shares=shares,
-            keep=keep,
+            keep=keep or "top",
             rank=rank,
             executor=executor,
             progress=progress,
         )
-        result = RangeSensitivity(ratings, table, options)
+        result = RangeSensitivity(chosen.ratings, table, options)
+    elif funding or chosen.for_ranking:
+        if not isinstance(source, Fit):
+            raise RatingsError(f"`{next(iter(funding))}` needs a fit, and not the ratings alone.")
+        if not {"n_awards", "share", "budget"} & set(funding):
+            funding["share"] = 0.2
+        FundingRule(**funding).check(chosen.ratings)
+        named = {SAME_PRIOR: named.pop(AS_FITTED)} | named
+        requests = {
+            name: Request(chosen, prior, replace(settings, seed=checks.child_seed(seed, at)))
+            for at, (name, prior) in enumerate(named.items())
+        }
+        fits = {AS_FITTED: source} | fit_each(requests)
+        table = _decisions(fits, funding, level)
+        result = DecisionSensitivity(table, fits, FundingRule(**funding), level, seed)
     else:
-        requests = [
-            replace(
-                Request.of(ratings, model, engine, prior, selected, n_draws, seed), parallel=False
-            )
-            for prior in named.values()
-        ]
-        done = run_jobs(Request.fit, requests, label="Priors", progress=progress, executor=executor)
-        fits, at = dict(zip(named, done, strict=True)), checks.probabilities(level)
-        rows = [(name, *fit.irr_quantiles(at), _status(fit)) for name, fit in fits.items()]
-        reml = estimate_irr(ratings, model=model, seed=seed).summary(level=level).loc["irr_1"]
+        fits = fit_each({name: Request(chosen, prior, settings) for name, prior in named.items()})
+        at = checks.probabilities(level)
+        rows = [(name, *fit.quantiles("irr_1", at), status(fit)) for name, fit in fits.items()]
+        reml = estimate_irr(chosen.ratings, model=chosen.effects, seed=seed).limits("irr_1", level)
         table = pd.DataFrame([*rows, (REML, *reml, OK)], columns=["prior", *INTERVAL, "status"])
         result = PriorSensitivity(table, fits, level, seed)
     result._warn()
@@ -160,39 +149,15 @@ def _named(priors: Any) -> dict[str, Any]:
     return {str(name): prior for name, prior in priors.items()}
 
 
-def _status(fit: IrrFit | PanelFit) -> str:
-    return NOT_CONVERGED if fit.alert else OK
-
-
-def _refit(job: tuple[Any, ...]) -> PanelFit:
-    *arguments, method = job
-    return quiet_fit(*arguments, method=method, parallel=False)
-
-
-def _of_panel(
-    fit: PanelFit,
-    named: Mapping[str, Any],
-    funding: dict[str, Any],
-    n_draws: int | None,
-    level: float,
-    executor: Executor | None,
-    progress: bool,
-    seed: int,
-) -> PanelSensitivity:
-    if not {"n_awards", "share", "budget"} & set(funding):
-        funding = funding | {"share": 0.2}
-    rule, first = FundingRule(**funding), fit.fund(**funding).sort_index()
-    priors = {SAME_PRIOR: fit.prior} | {name: PanelPrior.of(prior) for name, prior in named.items()}
-    jobs = [
-        (fit.layout, prior, n_draws, checks.child_seed(seed, at), fit.method)
-        for at, prior in enumerate(priors.values())
-    ]
-    done = run_jobs(_refit, jobs, label="Priors", progress=progress, executor=executor)
-    fits, rows = {"as fitted": fit} | dict(zip(priors, done, strict=True)), []
-    for name, refit in fits.items():
-        summary = refit.summary(level=level)
-        changed = np.sum(refit.fund(**funding).sort_index()["decision"] != first["decision"])
-        values = *summary.loc["irr_1", INTERVAL], summary.loc["sd_rater", "estimate"]
-        rows.append((name, *values, int(changed), _status(refit)))
-    table = pd.DataFrame(rows, columns=["prior", *INTERVAL, "sd_rater", "n_changed", "status"])
-    return PanelSensitivity(table, fits, rule, level, seed)
+def _decisions(fits: dict[str, Fit], funding: dict[str, Any], level: float) -> pd.DataFrame:
+    """Each fit's IRR and spread of raters, and how many decisions differ from the first fit's."""
+    first = fits[AS_FITTED].fund(**funding)["decision"]
+    rows = []
+    for name, fit in fits.items():
+        summary = fit.summary(level=level)
+        row = {"prior": name, **summary.loc["irr_1", INTERVAL]}
+        if "sd_rater" in summary.index:
+            row["sd_rater"] = summary.loc["sd_rater", "estimate"]
+        row["n_changed"] = int(first.ne(fit.fund(**funding)["decision"]).sum())
+        rows.append(row | {"status": status(fit)})
+    return pd.DataFrame(rows)

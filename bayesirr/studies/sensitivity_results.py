@@ -1,4 +1,4 @@
-"""The three results of `prior_sensitivity`: for one fit, across ranges, and for a panel."""
+"""The three results of `prior_sensitivity`: for one fit, across ranges, and for decisions."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common.errors import counted
-from bayesirr.common.result import INTERVAL, Printout
+from bayesirr.common.result import INTERVAL, Printout, percent
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.funding import FundingRule
 from bayesirr.models.coefficients import band
-from bayesirr.models.fit import IrrFit
+from bayesirr.models.fit import Fit
 from bayesirr.models.joint_prior import in_print
-from bayesirr.models.panel.result import PanelFit
 from bayesirr.studies.restriction import printed_shares
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions
 
@@ -29,7 +28,7 @@ def _shift(rows: pd.DataFrame) -> float:
     return float((rows[INTERVAL].max() - rows[INTERVAL].min()).max())
 
 
-def _definition(fit: IrrFit) -> str:
+def _definition(fit: Fit) -> str:
     """A fit's prior, in as few words as say it all."""
     parts = list(fit.prior.parts.values())
     return str(parts[0]) if len(set(parts)) == 1 else in_print(fit.prior.parts)
@@ -40,7 +39,7 @@ class PriorSensitivity(ManyFits):
     """Single-rater IRR under each prior, and by REML. `fits` holds each fit by name."""
 
     table: pd.DataFrame
-    fits: dict[str, IrrFit]
+    fits: dict[str, Fit]
     level: float
     seed: int
 
@@ -74,7 +73,8 @@ class PriorSensitivity(ManyFits):
         from arviz_stats import psense
 
         fit = next(iter(self.fits.values()))
-        tree, names = fit.whole_idata(), ["irr_1", *fit.prior.names]
+        tree = fit.whole_idata()
+        names = ["irr_1", *(name for name in fit.quantities() if name.startswith("sd_"))]
         with warnings.catch_warnings():
             # A flat prior gives equal weights, whose tail arviz-stats cannot fit and need not.
             warnings.simplefilter("ignore")
@@ -98,7 +98,7 @@ class PriorSensitivity(ManyFits):
             "Sensitivity to the prior",
             {"Data": first.ratings.headline(), "Method": first.method()},
             {
-                f"IRR of one rater, with {self.level * 100:g}% interval": shown
+                f"IRR of one rater, with {percent(self.level)} interval": shown
                 if self.alert
                 else shown.drop(columns="status"),
                 f"Power-scaling sensitivity of the fit under '{name}'": self.power_scaling,
@@ -138,7 +138,7 @@ class RangeSensitivity(ManyFits):
         if moved.empty:
             return f"In no subset does the prior move the estimate or a limit by more than {MOVES}."
         places = [
-            f"the {keep} {rows['share'].max() * 100:g}% ({counted(rows['n_items'].max(), 'item')})"
+            f"the {keep} {percent(rows['share'].max())} ({counted(rows['n_items'].max(), 'item')})"
             for keep, rows in moved.groupby("keep", sort=False)
         ]
         return (
@@ -147,11 +147,12 @@ class RangeSensitivity(ManyFits):
         )
 
     def printout(self) -> Printout:
+        settings = self.options.settings
         return Printout(
             "Sensitivity to the prior across restricted ranges",
             {
                 "Data": self.ratings.headline(),
-                "Method": f"{self.options.engine} engine, seed {self.options.seed}",
+                "Method": f"{settings.engine} engine, seed {settings.seed}",
                 "Priors": "; ".join(
                     f"{n}: {p}" if p else n for n, p in self.options.priors.items()
                 ),
@@ -165,11 +166,11 @@ class RangeSensitivity(ManyFits):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PanelSensitivity(ManyFits):
-    """Latent IRR under each prior, and how many items' decisions differ from the first fit's."""
+class DecisionSensitivity(ManyFits):
+    """IRR under each prior, and how many items' decisions differ from the first fit's."""
 
     table: pd.DataFrame
-    fits: dict[str, PanelFit]
+    fits: dict[str, Fit]
     rule: FundingRule
     level: float
     seed: int
@@ -178,7 +179,8 @@ class PanelSensitivity(ManyFits):
     def conclusion(self) -> str:
         """One sentence on whether the prior changes who is funded."""
         changed = self.table["n_changed"]
-        most, total = changed.iloc[2:].max(), self.fits["as fitted"].layout.n_items
+        most = changed.iloc[2:].max()
+        total = self.fits["as fitted"].ratings.n_items
         return (
             f"Another prior changes {f'up to {most}' if most else 'none'} of {total:,} decisions; "
             f"a new seed alone changes {changed.iloc[1] or 'none'}."
@@ -186,14 +188,15 @@ class PanelSensitivity(ManyFits):
 
     def printout(self) -> Printout:
         first = self.fits["as fitted"]
+        scale = " on the latent scale" if first.model.latent else ""
         return Printout(
             "Sensitivity of funding decisions to the prior",
             {
                 "Data": first.ratings.headline(),
                 "Rule": str(self.rule),
-                "Method": f"Stan, seed {self.seed}",
+                "Method": f"the {first.model.title}, seed {self.seed}",
             },
-            {f"Latent IRR of one reader, with {self.level * 100:g}% interval": self.table},
+            {f"IRR of one rater{scale}, with {percent(self.level)} interval": self.table},
             self.conclusion,
         )
 

@@ -1,16 +1,16 @@
-"""The top or bottom share of a round, and the statistics of many such subsets at once."""
+"""The top or bottom share of a round, and many such subsets at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError
+from bayesirr.data.cells import Labels
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.models.joint_prior import Location
-from bayesirr.models.one_way.likelihood import OneWayData
 
 DIRECTIONS = ("top", "bottom")
 
@@ -28,63 +28,39 @@ def from_end(order: np.ndarray, keep: str) -> np.ndarray:
 def restrict(
     ratings: Ratings, *, keep: str = "top", share: float, rank: str | None = None
 ) -> Ratings:
-    """The ratings of the top or bottom `share` of items, by mean pre-score or a `rank` column."""
+    """The ratings of the top or bottom `share` of items, by mean pre-score or a `rank` column.
+
+    Returns
+    -------
+    Ratings
+
+    Examples
+    --------
+    >>> bi.restrict(ratings, keep="top", share=0.3)
+    """
     checks.choice("keep", keep, DIRECTIONS)
     pre = require_ratings(ratings).pre_scores()
     n = n_kept(checks.share("share", share, one=True), pre.n_items)
-    return first_items(pre, from_end(best_first(pre, rank=rank), keep), n)
+    kept = np.zeros(pre.n_items, bool)
+    kept[from_end(best_first(pre, rank=rank), keep)[:n]] = True
+    return pre.subset(kept[pre.item.codes])
 
 
-def first_items(ratings: Ratings, order: np.ndarray, n: int) -> Ratings:
-    """The ratings of the first `n` items in an order."""
-    kept = np.zeros(ratings.n_items, bool)
-    kept[order[:n]] = True
-    return replace(ratings.subset(kept[ratings.item.codes]), source=ratings.source)
-
-
-def running_sums(
-    group: np.ndarray, n_groups: int, values: np.ndarray | None, ends: np.ndarray
-) -> np.ndarray:
-    """Sums by group over the first `ends[i]` entries, shaped (end, group). `ends` must rise."""
-    segment = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-    cells = segment * n_groups + group[: ends[-1]]
-    sums = np.bincount(cells, None if values is None else values[: ends[-1]], len(ends) * n_groups)
-    return sums.reshape(len(ends), n_groups).cumsum(axis=0)
-
-
-def running_groups(
-    group: np.ndarray, n_groups: int, mean: np.ndarray, within: np.ndarray, ends: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """The one-way counts, means, squares and within sum of the first `ends[i]` items."""
-    counts, sums, squares = (
-        running_sums(group, n_groups, x, ends) for x in (None, mean, mean * mean)
-    )
-    means = sums / np.maximum(counts, 1)
-    return counts, means, np.maximum(squares - sums * means, 0), np.cumsum(within)[ends - 1]
-
-
-def subset_statistics(
-    ratings: Ratings, order: np.ndarray, ends: Sequence[int]
-) -> Iterator[tuple[OneWayData | RatingsError, Location]]:
-    """For each of `ends`, the statistics of that many items, or the reason that there are none."""
-    items, stops = ratings.items, np.array(ends)
-    sizes, group = np.unique(items.size[order], return_inverse=True)
-    # Measuring from the first item keeps the digits of the smallest subsets.
-    origin = items.mean[order[0]]
-    parts = running_groups(
-        group, len(sizes), items.mean[order] - origin, items.within[order], stops
-    )
-
-    values, code = np.unique(ratings.score, return_inverse=True)
-    place = np.empty(len(order), int)
-    place[order] = np.arange(len(order))
-    code = code[np.argsort(place[ratings.item.codes], kind="stable")]
-    tally = np.zeros(len(values), int)
-    segments = np.split(code, np.cumsum(items.size[order])[stops - 1])
-    for segment, counts, means, squares, within in zip(segments, *parts, strict=False):
-        tally += np.bincount(segment, minlength=len(values))
-        location = Location.of_counts(values, tally)
-        try:
-            yield OneWayData.standardised(sizes, counts, means, squares, within, origin), location
-        except RatingsError as error:
-            yield error, location
+def leading_subsets(ratings: Ratings, order: np.ndarray, ends: Sequence[int]) -> list[Ratings]:
+    """The first `ends[i]` items of an order, as views of one table, which cost little."""
+    rows = np.argsort(np.argsort(order)[ratings.item.codes], kind="stable")
+    score = ratings.score[rows]
+    stops = np.cumsum(ratings.item.counts[order])[np.array(ends) - 1]
+    # With labels numbered as they first appear, the first rows use just the first names.
+    columns = {}
+    for role, labels in ratings.labels().items():
+        codes, used = pd.factorize(labels.codes[rows])
+        columns[role] = (codes, labels.names[used], np.maximum.accumulate(codes) + 1)
+    subsets = []
+    for stop in stops:
+        found: dict[str, Any] = {
+            role: Labels(codes[:stop], names[: n_used[stop - 1]])
+            for role, (codes, names, n_used) in columns.items()
+        }
+        subsets.append(replace(ratings, score=score[:stop], columns=pd.DataFrame(), **found))
+    return subsets

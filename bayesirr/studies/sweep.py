@@ -3,104 +3,73 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError, brief
-from bayesirr.common.result import NOT_CONVERGED, Result
+from bayesirr.common.errors import RatingsError
+from bayesirr.common.result import INTERVAL, NOT_CONVERGED, Result
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
-from bayesirr.models.coefficients import MODELS, irr
-from bayesirr.models.estimate import bootstrap_intervals
-from bayesirr.models.joint_prior import JointPrior, Location
-from bayesirr.models.normal import ONE_WAY_EFFORT, sample_one_way
-from bayesirr.models.one_way import reml
-from bayesirr.models.one_way.exact import ExactPosterior
-from bayesirr.models.one_way.likelihood import OneWayData
-from bayesirr.models.panel.fit import quiet_fit
-from bayesirr.models.panel.layout import Layout
-from bayesirr.models.panel.prior import PanelPrior
+from bayesirr.models.base import Model, Settings
+from bayesirr.models.estimate import IrrEstimate
+from bayesirr.models.fit import Fit, Request
+from bayesirr.models.one_way.likelihood import EXACT_AGREEMENT
+from bayesirr.models.registry import normal_model
 from bayesirr.stan.jobs import run_jobs
-from bayesirr.studies.subsets import DIRECTIONS, first_items, from_end, n_kept, subset_statistics
+from bayesirr.studies.subsets import DIRECTIONS, from_end, leading_subsets, n_kept
 
-OK, REML = "ok", "REML"
+OK = "ok"
+REML = "REML"
 MOST_SHARES = 10_000
-SWEEP_EFFORT = replace(ONE_WAY_EFFORT, n_draws=1600, n_warmup=100, parallel=False)
 _NOTHING = (np.nan, np.nan, np.nan)
+
+
+def status(fit: Fit) -> str:
+    """A fit's entry in a table of many."""
+    return NOT_CONVERGED if fit.alert else OK
 
 
 @dataclass(frozen=True)
 class SweepOptions:
     """What to fit to each subset. `n_raters=None` stands for each subset's own k."""
 
+    model: Model
     priors: Mapping[str, Any]
-    model: str
-    engine: str
+    settings: Settings
     n_raters: float | None
     n_boot: int
-    n_draws: int | None
     level: float
-    seed: int
 
 
-@dataclass(frozen=True)
-class _Subset:
-    options: SweepOptions
-    data: OneWayData | RatingsError
-    location: Location
-    ratings: Ratings | None
-    seed: int
-
-    def rows(self) -> list[tuple[Any, ...]]:
-        """(method, prior, estimate, lower, upper, status) for REML and then for each prior."""
-        data, options = self.data, self.options
-        if isinstance(data, RatingsError):
-            fits = [("reml", REML), *(("bayes", name) for name in options.priors)]
-            return [(*fit, *_NOTHING, brief(data)) for fit in fits]
-        k = options.n_raters or data.k
-        parts = reml.estimate(data, "reml", options.n_boot, self.seed)
-        limits = bootstrap_intervals(irr(parts["item"], parts["residual"], k), options.level)
-        rows = [
-            (
-                "reml",
-                REML,
-                *limits,
-                "the raters agree exactly on every item" if data.exact_agreement else OK,
-            )
-        ]
-        for name, prior in options.priors.items():
-            try:
-                data.require_disagreement()
-                limits, converged = self._posterior(data, prior, k)
-                rows.append(("bayes", name, *limits, OK if converged else NOT_CONVERGED))
-            except RatingsError as error:
-                rows.append(("bayes", name, *_NOTHING, brief(error)))
-        return rows
-
-    def _posterior(self, data: OneWayData, prior: Any, k: float) -> tuple[np.ndarray, bool]:
-        options, at = self.options, checks.probabilities(self.options.level)
-        if self.ratings is not None:
-            fit = quiet_fit(
-                Layout(self.ratings),
-                PanelPrior.of(prior),
-                options.n_draws,
-                self.seed,
-                parallel=False,
-            )
-            return np.quantile(fit.draws(n_raters=k)["irr_k"], at), fit.diagnostics.converged
-        joint = JointPrior.of(prior, MODELS["one_way"], self.location)
-        if options.engine == "exact":
-            return irr(ExactPosterior(data, joint).relative_variance(at), 1.0, k), True
-        run = sample_one_way(data, joint, SWEEP_EFFORT.with_draws(options.n_draws), self.seed)
-        draws = irr(run.draws["sd_item"] ** 2, run.draws["sd_residual"] ** 2, k)
-        return np.quantile(draws, at), run.diagnostics.converged
+def _rows(job: tuple[Ratings, int], options: SweepOptions) -> list[tuple[Any, ...]]:
+    """(method, prior, estimate, lower, upper, status) for REML and then for each prior."""
+    # The subset's statistics are cached on a copy, so that they do not outlast its fits.
+    ratings = replace(job[0])
+    settings = replace(options.settings, seed=job[1], parallel=False, brief=True)
+    try:
+        normal = normal_model(ratings, options.model.effects)
+        estimate = IrrEstimate.of(normal, "reml", options.n_boot, settings.seed)
+    except RatingsError as error:
+        fits = [("reml", REML), *(("bayes", name) for name in options.priors)]
+        return [(*fit, *_NOTHING, error.status) for fit in fits]
+    state = EXACT_AGREEMENT if normal.statistics.exact_agreement else OK
+    rows = [("reml", REML, *estimate.limits("irr_k", options.level, options.n_raters), state)]
+    for name, prior in options.priors.items():
+        try:
+            fit = Request(options.model.on(ratings), prior, settings).fit()
+        except RatingsError as error:
+            rows.append(("bayes", name, *_NOTHING, error.status))
+        else:
+            limits = fit.quantiles("irr_k", checks.probabilities(options.level), options.n_raters)
+            rows.append(("bayes", name, *limits, status(fit)))
+    return rows
 
 
 def sweep(
-    ratings: Ratings,
     options: SweepOptions,
     *,
     shares: Any,
@@ -114,31 +83,38 @@ def sweep(
     checks.whole("the number of shares", len(shares), most=MOST_SHARES)
     chosen = {checks.choice("keep", x, (*DIRECTIONS, "both")) for x in checks.several("keep", keep)}
     directions = [x for x in DIRECTIONS if chosen & {x, "both"}]
-    _check(ratings, options)
-    order, total = best_first(ratings, rank=rank), ratings.n_items
-    bare = replace(ratings, columns=pd.DataFrame())
+    # A fault in the options is an error, and not a status in every row.
+    checks.probabilities(options.level)
+    for prior in options.priors.values():
+        Request(options.model, prior, options.settings)
+    if options.model.extrapolates:
+        raise RatingsError("A fit with `selected` cannot be restricted further. Give the ratings.")
+    ratings = options.model.ratings
+    order = best_first(ratings, rank=rank)
+    total = ratings.n_items
 
     def key(direction: str, n: int) -> tuple[int, int]:
         return (DIRECTIONS.index(direction) if n < total else 0), n
 
     sizes = [n_kept(share, total) for share in shares]
-    jobs: dict[tuple[int, int], _Subset] = {}
+    jobs: dict[tuple[int, int], tuple[Ratings, int]] = {}
     ends = sorted(set(sizes))
     for direction in directions:
-        listed = from_end(order, direction)
-        for n, (data, location) in zip(ends, subset_statistics(ratings, listed, ends), strict=True):
-            subset = first_items(bare, listed, n) if options.model == "ordinal" else None
-            seed = checks.child_seed(options.seed, *key(direction, n))
-            jobs.setdefault(key(direction, n), _Subset(options, data, location, subset, seed))
+        subsets = leading_subsets(ratings, from_end(order, direction), ends)
+        for n, subset in zip(ends, subsets, strict=True):
+            seed = checks.child_seed(options.settings.seed, *key(direction, n))
+            jobs.setdefault(key(direction, n), (subset, seed))
+    # Workers get the model without the table's other columns, which may be personal.
+    bare = options.model.on(replace(ratings, columns=pd.DataFrame()))
     # The slowest fits start first. Quadrature takes a millisecond, so more threads only contend.
     queue = sorted(jobs, key=lambda at: -at[1])
     outcomes = run_jobs(
-        _Subset.rows,
+        partial(_rows, options=replace(options, model=bare)),
         [jobs[at] for at in queue],
         label="Subsets",
         progress=progress,
         executor=executor,
-        most_workers=1 if options.engine == "exact" else None,
+        most_workers=1 if options.settings.engine == "exact" else None,
     )
     found = dict(zip(queue, outcomes, strict=True))
     rows = [
@@ -147,35 +123,9 @@ def sweep(
         for share, n in zip(shares, sizes, strict=True)
         for row in found[key(direction, n)]
     ]
-    columns = [
-        "keep",
-        "share",
-        "n_items",
-        "method",
-        "prior",
-        "estimate",
-        "lower",
-        "upper",
-        "status",
-    ]
+    columns = ["keep", "share", "n_items", "method", "prior", *INTERVAL, "status"]
     table = pd.DataFrame(rows, columns=columns)
     return table.assign(at_boundary=(table["method"] == "reml") & table["estimate"].isin([0, 1]))
-
-
-def _check(ratings: Ratings, options: SweepOptions) -> None:
-    """A fault in the options or in the whole round is an error, and not a status in every row."""
-    OneWayData.of(ratings.items)
-    checks.probabilities(options.level)
-    SWEEP_EFFORT.with_draws(options.n_draws)
-    for prior in options.priors.values():
-        if options.model == "ordinal":
-            PanelPrior.of(prior)
-        else:
-            JointPrior.of(prior, MODELS["one_way"], Location(0, 1))
-    if options.model == "ordinal":
-        Layout(ratings).check()
-        if options.engine == "exact":
-            raise RatingsError('The ordinal model has no exact engine. Use engine="stan".')
 
 
 class ManyFits(Result):

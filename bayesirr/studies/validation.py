@@ -9,15 +9,13 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted
-from bayesirr.common.result import Printout, Result
+from bayesirr.common.result import Printout, Result, percent
 from bayesirr.data.ratings import Ratings, require_ratings
+from bayesirr.models.base import Settings
 from bayesirr.models.coefficients import irr
-from bayesirr.models.one_way import reml
-from bayesirr.models.one_way.likelihood import OneWayData
-from bayesirr.models.panel.fit import quiet_fit
-from bayesirr.models.panel.layout import Layout
-from bayesirr.models.panel.prior import PanelPrior
-from bayesirr.models.panel.process import expected_scores
+from bayesirr.models.fit import Fit, Request
+from bayesirr.models.one_way.model import OneWay
+from bayesirr.models.panel.model import Panel
 from bayesirr.stan.diagnostics import Diagnostics
 from bayesirr.stan.jobs import run_jobs
 
@@ -27,7 +25,7 @@ PREDICTORS = ("raw_mean", "shrinkage", "full_model")
 
 
 def cross_validate(
-    ratings: Ratings,
+    ratings: Ratings | Fit,
     *,
     n_folds: int | None = None,
     prior: Any = None,
@@ -38,79 +36,75 @@ def cross_validate(
 ) -> "CrossValidation":
     """Hold out a tenth of the pre-scores at a time, and predict them from the rest.
 
-    The predictors are the item's raw mean, that mean shrunk by the one-way model, and the panel
-    model, which also knows the reader. Every item keeps at least one score in each fit.
+    The predictors are the item's raw mean, that mean shrunk by the one-way model, and the full
+    model, which may also know the reader. Every item keeps at least one score in each fit.
 
     Parameters
     ----------
+    ratings
+        Ratings, for the panel model, or a fit whose model and prior are to be used.
     n_folds
         How many of the ten tenths to use. By default, enough for 1,000 held-out scores.
+
+    Returns
+    -------
+    CrossValidation
+        With the `table` of errors, and the `predictions`.
+
+    Examples
+    --------
+    >>> bi.cross_validate(ratings, n_folds=1, seed=1).table
+
+    References
+    ----------
+    Johnson (2008), PNAS 105, 11076–11080.
     """
-    layout = Layout(replace(require_ratings(ratings).pre_scores(), columns=pd.DataFrame()))
-    layout.check()
-    chosen, seed = PanelPrior.of(prior), checks.seed(seed)
-    rng = np.random.default_rng(seed)
+    settings = Settings(checks.seed(seed), n_draws=n_draws)
+    if isinstance(ratings, Fit):
+        model = ratings.model
+        prior = ratings.prior if prior is None else prior
+        settings = replace(settings, engine=ratings.settings.engine)
+    else:
+        model = Panel(require_ratings(ratings))
+    pre = replace(model.ratings.pre_scores(), columns=pd.DataFrame()).in_order()
+    item = pre.item.codes
+    rng = np.random.default_rng(settings.seed)
     # Dealing the scores out item by item puts an item's scores in different folds.
-    dealt = np.lexsort([rng.random(len(layout.item)), rng.permutation(layout.n_items)[layout.item]])
-    dealt = dealt[layout.ratings.item.counts[layout.item[dealt]] > 1]
+    dealt = np.lexsort([rng.random(len(item)), rng.permutation(pre.n_items)[item]])
+    dealt = dealt[pre.item.counts[item[dealt]] > 1]
     if n_folds is None:
         n_folds = min(N_SPLITS, -(-ENOUGH_HELD_OUT * N_SPLITS // len(dealt)))
     n_folds = min(checks.whole("n_folds", n_folds, most=N_SPLITS), len(dealt))
-    if np.sum(layout.ratings.items.within > 0) < 2:
+    if np.sum(pre.items.within > 0) < 2:
         raise RatingsError("Cross-validation needs two or more items whose readers differ.")
-    jobs = [
-        _Fold(
-            layout,
-            dealt[fold::N_SPLITS],
-            chosen,
-            n_draws,
-            checks.child_seed(seed, fold),
-            n_folds == 1,
-        )
-        for fold in range(n_folds)
-    ]
-    folds = run_jobs(_Fold.run, jobs, label="Folds", progress=progress, executor=executor)
+    jobs = []
+    for fold in range(n_folds):
+        held = dealt[fold::N_SPLITS]
+        train = model.on(pre.subset(np.delete(np.arange(len(pre)), held)))
+        own = replace(settings, seed=checks.child_seed(settings.seed, fold), parallel=n_folds == 1)
+        jobs.append((Request(train, prior, own), pre.subset(held).table))
+    folds = run_jobs(_predict, jobs, label="Folds", progress=progress, executor=executor)
     predictions = pd.concat([table for table, _ in folds], ignore_index=True)
-    result = CrossValidation(
-        predictions, n_folds, seed, Diagnostics.worst([found for _, found in folds])
-    )
+    diagnostics = Diagnostics.worst([found for _, found in folds])
+    result = CrossValidation(predictions, model.title, n_folds, settings.seed, diagnostics)
     result._warn()
     return result
 
 
-@dataclass(frozen=True)
-class _Fold:
-    layout: Layout
-    held: np.ndarray
-    prior: PanelPrior
-    n_draws: int | None
-    seed: int
-    parallel: bool
-
-    def run(self) -> tuple[pd.DataFrame, Diagnostics]:
-        layout, item = self.layout, self.layout.item[self.held]
-        kept = np.ones(len(layout.item), bool)
-        kept[self.held] = False
-        train = Layout(layout.ratings.subset(kept))
-        fit = quiet_fit(train, self.prior, self.n_draws, self.seed, parallel=self.parallel)
-
-        items = train.ratings.items
-        parts = reml.estimate(OneWayData.of(items), "reml", 0, 0)
-        weight = irr(parts["item"], parts["residual"] / items.size)
-        shrunk = parts["mean"] + weight * (items.mean - parts["mean"])
-
-        # A reader not seen in training has an unknown bias, which adds to the noise.
-        reader = pd.Index(train.rater_names).get_indexer(
-            layout.rater_names[layout.rater[self.held]]
-        )
-        known, draws = reader >= 0, fit.run.flat
-        centre = draws("merit")[:, item] - known * draws("severity")[:, reader]
-        sd = np.hypot(draws("sd_residual")[:, None], ~known * draws("sd_rater")[:, None])
-        full = expected_scores(train, train.item_panel[item], centre, sd, draws("thresholds"))
-        table = layout.ratings.subset(self.held).table[["item", "rater", "score"]]
-        return table.assign(
-            raw_mean=items.mean[item], shrinkage=shrunk[item], full_model=full
-        ), fit.diagnostics
+def _predict(job: tuple[Request, pd.DataFrame]) -> tuple[pd.DataFrame, Diagnostics]:
+    """One fold's held-out scores beside their predictions, and the checks of its fit."""
+    request, held = job
+    fit = request.fit()
+    items = fit.ratings.items
+    at = pd.Index(fit.ratings.item.names).get_indexer(held["item"])
+    parts = OneWay(fit.ratings).components("reml", 0, 0)
+    weight = irr(parts["item"], parts["residual"] / items.size)
+    table = held.filter(["item", "rater", "score"]).assign(
+        raw_mean=items.mean[at],
+        shrinkage=(parts["mean"] + weight * (items.mean - parts["mean"]))[at],
+        full_model=fit.model.expected_scores(fit.run, fit.seed, held["item"], held.get("rater")),
+    )
+    return table, fit.diagnostics
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -118,6 +112,7 @@ class CrossValidation(Result):
     """Each held-out pre-score with its three predictions."""
 
     predictions: pd.DataFrame
+    model: str
     n_folds: int
     seed: int
     diagnostics: Diagnostics
@@ -145,7 +140,8 @@ class CrossValidation(Result):
     def printout(self) -> Printout:
         table = self.table
         shrinkage, full = (
-            f"{abs(x):.0%} {'lower' if x >= 0 else 'higher'}" for x in table["reduction"].iloc[1:]
+            f"{percent(abs(x), 0)} {'lower' if x >= 0 else 'higher'}"
+            for x in table["reduction"].iloc[1:]
         )
         return Printout(
             "Cross-validation of pre-scores",
@@ -153,10 +149,10 @@ class CrossValidation(Result):
                 "Held out": (
                     f"{counted(len(self.predictions), 'score')} in {counted(self.n_folds, 'fold')}"
                 ),
-                "Method": f"Stan, seed {self.seed}: {self.diagnostics}",
+                "Method": f"the {self.model}, seed {self.seed}: {self.diagnostics}",
             },
             {"Error of prediction": table},
-            f"Against the raw mean, the panel model's error is {full}. With shrinkage alone, "
+            f"Against the raw mean, the full model's error is {full}. With shrinkage alone, "
             f"which corrects for no reader's bias, it is {shrinkage}.",
         )
 

@@ -63,8 +63,9 @@ class CrossedData:
 
     def __init__(self, ratings: Ratings) -> None:
         item, rater = ratings.item, ratings.raters("The crossed model")
-        self.one_way = OneWayData.of(ratings.items)
-        self.centre, self.unit = self.one_way.centre, self.one_way.unit
+        one_way = OneWayData.of(ratings.items)
+        self.centre = one_way.centre
+        self.unit = one_way.unit
         if rater.counts.max() < 2:
             raise RatingsError(
                 "Every rater gave one score, so rater effects cannot be separated from noise. "
@@ -188,13 +189,36 @@ class CrossedData:
         fitted = self.explicit_sizes * effects - self.links_back @ (shrink * (self.links @ effects))
         return effects + (left - fitted) / precision, precision
 
+    def draw_effects(
+        self, sds: np.ndarray, n: int, rng: np.random.Generator, mean: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The items' expected true scores, and `n` joint draws of the item and rater effects.
+
+        All are given the mean and the (item, rater, residual) SDs, in the scores' units. A draw
+        is the best prediction from scores and prior means that have had their own noise added.
+        """
+        ratio = self.by_role(sds[:2]) / sds[2]
+        # The first column has no noise, and so gives the conditional mean.
+        spread = np.r_[0, np.full(n, sds[2] / self.unit)]
+        gaps = self.score[:, None] - (mean - self.centre) / self.unit
+        gaps = gaps + spread * rng.standard_normal((self.n_ratings, n + 1))
+        sums = []
+        for codes, sd in zip((self.explicit, self.collapsed), ratio, strict=True):
+            total = np.column_stack([np.bincount(codes, column) for column in gaps.T])
+            sums.append(total + spread / sd * rng.standard_normal(total.shape))
+        shrink = 1 / (ratio[1] ** -2 + self.collapsed_sizes[:, None])
+        left = sums[0] - self.links_back @ (shrink * sums[1])
+        explicit = ratio[0] ** 2 * self._factor(ratio**2)[1](left)
+        collapsed = shrink * (sums[1] - self.links @ explicit)
+        item, rater = (explicit, collapsed) if self.items_explicit else (collapsed, explicit)
+        return mean + self.unit * item[:, 0], self.unit * item.T[1:], self.unit * rater.T[1:]
+
     def simulate(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Sums:
         """`n` data sets with mean 0, from the explicit, collapsed and residual variances."""
-        explicit, collapsed = len(self.explicit_sizes), len(self.collapsed_sizes)
-        sds, result = (
-            np.sqrt(variances),
-            Sums(np.empty((explicit, n)), np.empty((collapsed, n)), np.empty(n)),
-        )
+        explicit = len(self.explicit_sizes)
+        collapsed = len(self.collapsed_sizes)
+        sds = np.sqrt(variances)
+        result = Sums(np.empty((explicit, n)), np.empty((collapsed, n)), np.empty(n))
         for at in range(n):
             score = rng.normal(0, sds[2], self.n_ratings)
             score += rng.normal(0, sds[0], explicit)[self.explicit]

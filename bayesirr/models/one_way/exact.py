@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 
 from bayesirr.common.errors import RatingsError
+from bayesirr.models.coefficients import irr
 from bayesirr.models.joint_prior import JointPrior
 from bayesirr.models.one_way.likelihood import OneWayData
 
@@ -135,7 +136,9 @@ class ExactPosterior:
     """Quantiles without Monte Carlo error, and independent draws."""
 
     def __init__(self, data: OneWayData, prior: JointPrior) -> None:
-        self.data, self.prior = data, prior
+        self.data = data
+        self.prior = prior
+        self.names = ("irr_1", "irr_k", *prior.names, "mean")
         self.log_ratio, self.below = self._marginal()
 
     def _marginal(self) -> tuple[np.ndarray, np.ndarray]:
@@ -166,7 +169,8 @@ class ExactPosterior:
         if not np.isfinite(y.max()) or max(y[0], y[-1]) > -7:
             raise RatingsError(
                 "This prior puts the posterior so close to IRR 0 or 1 that it cannot be computed. "
-                "Choose a less extreme prior, in the units of the scores."
+                "Choose a less extreme prior, in the units of the scores.",
+                "the prior is too extreme",
             )
         near = np.flatnonzero(y > -_DROP - 4)
         kept = slice(max(near[0] - 1, 0), near[-1] + 2)
@@ -178,6 +182,14 @@ class ExactPosterior:
     def relative_variance(self, probability: np.ndarray) -> np.ndarray:
         """Quantiles of sd_item² / sd_residual², of which every IRR is a rising function."""
         return np.exp(2 * np.interp(probability, self.below, self.log_ratio))
+
+    def quantiles(self, name: str, probability: np.ndarray, k: float) -> np.ndarray:
+        """Quantiles of one row of the summary."""
+        if name == "mean":
+            return self.mean_quantiles(probability)
+        if name in self.prior.names:
+            return self.sd_quantiles(name, probability)
+        return irr(self.relative_variance(probability), 1.0, k if name == "irr_k" else 1)
 
     def _slices(self, probability: np.ndarray) -> _Slices:
         return _Slices(self.data, self.prior, np.interp(probability, self.below, self.log_ratio))

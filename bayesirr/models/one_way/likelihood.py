@@ -14,6 +14,8 @@ import numpy as np
 from bayesirr.common.errors import RatingsError
 from bayesirr.data.design import ItemScores
 
+EXACT_AGREEMENT = "the raters agree exactly on every item"
+
 
 @dataclass(frozen=True)
 class Groups:
@@ -101,19 +103,22 @@ class OneWayData:
         if counts.sum() < 2:
             raise RatingsError(
                 "There is only one item, so differences between items cannot be separated from "
-                "rater noise. Reliability needs at least two."
+                "rater noise. Reliability needs at least two.",
+                "there is only one item",
             )
         if sizes.max() < 2:
             raise RatingsError(
                 "Every item is rated once, so differences between items cannot be separated from "
-                "rater noise. Some items need two or more ratings."
+                "rater noise. Some items need two or more ratings.",
+                "every item is rated once",
             )
         n_ratings = (sizes * counts).sum()
         mean = (sizes * counts * means).sum() / n_ratings
         total = within + (sizes * (squares + counts * (means - mean) ** 2)).sum()
         if total == 0:
             raise RatingsError(
-                "All scores are equal. Reliability is undefined when nothing varies."
+                "All scores are equal. Reliability is undefined when nothing varies.",
+                "all scores are equal",
             )
         variance = total / (n_ratings - 1)
         unit = np.sqrt(variance)
@@ -137,7 +142,8 @@ class OneWayData:
         if self.exact_agreement:
             raise RatingsError(
                 "The raters agree exactly on every item, so the posterior is improper: it piles "
-                "up without limit at sd_residual = 0. REML (`estimate_irr`) reports IRR 1."
+                "up without limit at sd_residual = 0. REML (`estimate_irr`) reports IRR 1.",
+                EXACT_AGREEMENT,
             )
 
 

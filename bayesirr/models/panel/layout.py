@@ -1,12 +1,11 @@
 """A panel's ratings in the order and orientation that the model uses."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from bayesirr.common.errors import RatingsError, counted, quoted
-from bayesirr.data.cells import Labels, groups_of
+from bayesirr.data.cells import groups_of
 from bayesirr.data.ratings import STAGES, Ratings
 
 MOST_POINTS = 101
@@ -20,26 +19,25 @@ class Layout:
     """
 
     def __init__(self, ratings: Ratings) -> None:
-        rater = ratings.raters("The panel model").sorted()
+        ratings.raters("The panel model")
         self.direction = ratings.direction("The panel model")
         points = ratings.points
-        item = ratings.item.sorted()
-        whole = Labels(np.zeros(len(ratings), int), np.array(["all"], object))
-        panel = ratings.panel.sorted() if ratings.panel else whole
-        stage = POST * ratings.in_stage("post") + NONREADER * ratings.in_stage("nonreader")
-        order = np.lexsort([rater.codes, item.codes, stage])
-        self.ratings = replace(
-            replace(ratings, item=item, rater=rater, panel=ratings.panel and panel).subset(order),
-            n_blank=ratings.n_blank,
-        )
-        self.item, self.rater, self.stage = item.codes[order], rater.codes[order], stage[order]
-        self.item_names, self.rater_names, self.panel_names = item.names, rater.names, panel.names
-        self.item_panel = panel.per(item)[0].codes
+        self.ratings = ratings = ratings.in_order()
+        rater = ratings.raters("The panel model")
+        panel = ratings.panels()
+        self.item = ratings.item.codes
+        self.rater = rater.codes
+        self.stage = POST * ratings.in_stage("post") + NONREADER * ratings.in_stage("nonreader")
+        self.item_names = ratings.item.names
+        self.rater_names = rater.names
+        self.panel_names = panel.names
+        self.item_panel = panel.per(ratings.item)[0].codes
         self.points = points[:: self.direction]
         self.category = np.searchsorted(points, self.ratings.score)
         if self.direction < 0:
             self.category = len(points) - 1 - self.category
-        self.n_items, self.n_panels = len(item.names), len(panel.names)
+        self.n_items = ratings.n_items
+        self.n_panels = len(panel.names)
 
     def rows(self, stage: int) -> slice:
         """Where one stage's ratings are."""
@@ -86,17 +84,20 @@ class Layout:
         if items.size.max() < 2:
             raise RatingsError(
                 "No item has two pre-scores, so merit cannot be separated from rater noise. "
-                "Some items need two or more readers."
+                "Some items need two or more readers.",
+                "no item has two pre-scores",
             )
         if not items.within.any():
             raise RatingsError(
                 "The readers agree exactly on every item, so their noise cannot be estimated and "
-                "there is nothing to adjust. Rank the items by their scores."
+                "there is nothing to adjust. Rank the items by their scores.",
+                "the readers agree exactly on every item",
             )
         if self.n_items == self.n_panels:
             raise RatingsError(
                 "Every panel has one item, so merit cannot be separated from each panel's use of "
-                "the scale. Read the ratings without `panel`."
+                "the scale. Read the ratings without `panel`.",
+                "every panel has one item",
             )
         others = self.rows(NONREADER)
         both = np.isin(self.pair[others], self.pair[: others.start])

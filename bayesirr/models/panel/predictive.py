@@ -1,18 +1,15 @@
 """The posterior predictive check of the score histogram."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.result import INTERVAL, Printout, Result
+from bayesirr.common.result import INTERVAL
 from bayesirr.data.ratings import STAGES
 from bayesirr.models.panel.layout import PRE, Layout
 from bayesirr.models.panel.process import categories, latent_pre_scores, later_scores
+from bayesirr.models.predictive import N_REPLICATES
 from bayesirr.stan.sampling import Run
-
-N_REPLICATES = 200
 
 
 def check_scores(layout: Layout, run: Run, level: float, seed: int) -> pd.DataFrame:
@@ -50,33 +47,3 @@ def check_scores(layout: Layout, run: Run, level: float, seed: int) -> pd.DataFr
     )
     rows = np.arange(3 * n_points).reshape(3, -1)[np.unique(layout.stage), :: layout.direction]
     return table.iloc[rows.ravel()].reset_index(drop=True)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class PredictiveCheck(Result):
-    """How often each score was given, beside what the fitted model expects."""
-
-    table: pd.DataFrame
-    level: float
-    _alert: str
-
-    @property
-    def alert(self) -> str:
-        return self._alert
-
-    def printout(self) -> Printout:
-        inside = self.table["observed"].between(self.table["lower"], self.table["upper"])
-        return Printout(
-            "Predictive check of the panel model",
-            {
-                "Method": (
-                    f"{N_REPLICATES} rounds simulated from the fit, with real Dirichlet weights"
-                )
-            },
-            {} if inside.all() else {"Counts outside their interval": self.table[~inside]},
-            f"{inside.sum()} of {len(inside)} counts lie inside the model's "
-            f"{self.level * 100:g}% interval.",
-        )
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"predictive_check": self.table}

@@ -19,10 +19,10 @@ from bayesirr.common.version import __version__
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.funding import Funding
 from bayesirr.models.comparison import compare_irr
-from bayesirr.models.fit import IrrFit
+from bayesirr.models.fit import Fit
 from bayesirr.present.plots import figure_of
-from bayesirr.present.report.stories import story_of
 from bayesirr.present.report.vocabulary import COLUMNS, QUANTITIES, REFERENCES
+from bayesirr.present.view import story_of
 from bayesirr.studies.overview import overview
 
 MOST_ROWS = 5000
@@ -43,6 +43,14 @@ def write_report(
     results
         A result, a list of them, or a mapping from headings to them. Ratings alone are first
         analysed by `overview`, which takes the other options.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> bi.write_report(ratings, "report.html", engine="exact", n_awards=5)
     """
     import jinja2
 
@@ -55,6 +63,7 @@ def write_report(
         )
     sections = [_section(heading, result) for heading, result in _headed(results)]
     methods = list(dict.fromkeys(s["story"].methods for s in sections if s["story"].methods))
+    cited = {key for section in sections for key in section["story"].cites}
     template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = engine.from_string(template).render(
@@ -62,7 +71,7 @@ def write_report(
         today=date.today(),
         sections=sections,
         methods=methods,
-        references=[text for key, text in REFERENCES.items() if key in " ".join(methods)],
+        references=[text for key, text in REFERENCES.items() if key in cited],
         version=__version__,
         versions={"Python": platform.python_version()}
         | {name: metadata.version(name) for name in LIBRARIES},
@@ -90,11 +99,15 @@ def _headed(results: Any) -> list[tuple[str | None, Result]]:
         isinstance(x, Ratings) for _, x in pairs
     ):
         pairs.insert(0, (None, behind[0]))
-    return [(heading, compare_irr(x) if isinstance(x, IrrFit) else x) for heading, x in pairs]
+    return [
+        (heading, compare_irr(x) if isinstance(x, Fit) and not x.model.latent else x)
+        for heading, x in pairs
+    ]
 
 
 def _section(heading: str | None, result: Result) -> dict[str, Any]:
-    story, printout = story_of(result), result.printout()
+    story = story_of(result)
+    printout = result.printout()
     return {
         "heading": heading or story.question,
         "story": story,

@@ -41,43 +41,31 @@ COLUMNS = {
     "share_truly_top": "Funded items that are truly top",
 }
 
-# Each key is the citation as the methods paragraph writes it.
 REFERENCES = {
-    "Bartoš and Martinková": (
-        "Bartoš, F. and Martinková, P. (2024). Selecting applicants based on multiple ratings: "
-        "using binary classification framework as an alternative to inter-rater reliability. "
-        "British Journal of Mathematical and Statistical Psychology. doi:10.1111/bmsp.12343."
-    ),
-    "Carpenter et al.": "Carpenter, B. et al. (2017). Stan: a probabilistic programming language. "
-    "Journal of Statistical Software 76(1).",
-    "Cicchetti": "Cicchetti, D. V. (1994). Guidelines, criteria, and rules of thumb for "
-    "evaluating normed and "
-    "standardized assessment instruments in psychology. Psychological Assessment 6, 284–290.",
-    "D'Andrea and O'Dwyer": "D'Andrea, R. and O'Dwyer, J. P. (2017). Can editors save "
-    "peer review from peer "
+    "bartos": "Bartoš, F. and Martinková, P. (2024). Assessing quality of selection procedures: "
+    "lower bound of false positive rate as a function of inter-rater reliability. British Journal "
+    "of Mathematical and Statistical Psychology. doi:10.1111/bmsp.12343.",
+    "stan": "Carpenter, B. et al. (2017). Stan: a probabilistic programming language. Journal of "
+    "Statistical Software 76(1).",
+    "cicchetti": "Cicchetti, D. V. (1994). Guidelines, criteria, and rules of thumb for evaluating "
+    "normed and standardized assessment instruments in psychology. Psychological Assessment 6, "
+    "284–290.",
+    "dandrea": "D'Andrea, R. and O'Dwyer, J. P. (2017). Can editors save peer review from peer "
     "reviewers? PLoS ONE 12, e0186111.",
-    "Erosheva et al.": "Erosheva, E. A., Martinková, P. and Lee, C. J. (2021). When zero "
-    "may not be zero: a "
-    "cautionary note on the use of inter-rater reliability in evaluating grant peer "
-    "review. Journal of the "
-    "Royal Statistical Society A 184, 904–919.",
-    "Heyard et al.": "Heyard, R., Ott, M., Salanti, G. and Egger, M. (2022). Rethinking "
-    "the funding line at "
-    "the Swiss National Science Foundation: Bayesian ranking and lottery. Statistics and Public "
+    "erosheva": "Erosheva, E. A., Martinková, P. and Lee, C. J. (2021). When zero may not be zero: "
+    "a cautionary note on the use of inter-rater reliability in evaluating grant peer review. "
+    "Journal of the Royal Statistical Society A 184, 904–919.",
+    "heyard": "Heyard, R., Ott, M., Salanti, G. and Egger, M. (2022). Rethinking the funding line "
+    "at the Swiss National Science Foundation: Bayesian ranking and lottery. Statistics and Public "
     "Policy 9, 110–121.",
-    "Johnson": "Johnson, V. E. (2008). Statistical analysis of the National Institutes of "
-    "Health peer review "
-    "system. Proceedings of the National Academy of Sciences 105, 11076–11080.",
-    "Kallioinen et al.": "Kallioinen, N., Paananen, T., Bürkner, P.-C. and Vehtari, A. "
-    "(2024). Detecting and "
-    "diagnosing prior and likelihood sensitivity with power-scaling. Statistics "
-    "and Computing 34, 57.",
-    "Shrout and Fleiss": "Shrout, P. E. and Fleiss, J. L. (1979). Intraclass correlations: "
-    "uses in assessing "
+    "johnson": "Johnson, V. E. (2008). Statistical analysis of the National Institutes of Health "
+    "peer review system. Proceedings of the National Academy of Sciences 105, 11076–11080.",
+    "kallioinen": "Kallioinen, N., Paananen, T., Bürkner, P.-C. and Vehtari, A. (2024). Detecting "
+    "and diagnosing prior and likelihood sensitivity with power-scaling. Statistics and Computing "
+    "34, 57.",
+    "shrout": "Shrout, P. E. and Fleiss, J. L. (1979). Intraclass correlations: uses in assessing "
     "rater reliability. Psychological Bulletin 86, 420–428.",
-    "ten Hove et al.": "ten Hove, D., Jorgensen, T. D. and van der Ark, L. A. (2024). Updated "
-    "guidelines on selecting "
-    "an intraclass correlation coefficient for interrater reliability, with "
-    "applications to incomplete "
-    "observational designs. Psychological Methods 29, 967–979.",
+    "ten_hove": "ten Hove, D., Jorgensen, T. D. and van der Ark, L. A. (2024). Updated guidelines "
+    "on selecting an intraclass correlation coefficient for interrater reliability, with "
+    "applications to incomplete observational designs. Psychological Methods 29, 967–979.",
 }

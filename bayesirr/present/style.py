@@ -7,22 +7,26 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from bayesirr.common import checks
+from bayesirr.models.coefficients import BAND_EDGES, BANDS
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Okabe and Ito's palette, which stays distinct with colour-blindness.
-BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#E69F00",
-)
-GREY, INK, RED = "#8c8c8c", "#222222", "#b3261e"
+BLUE = "#0072B2"
+ORANGE = "#D55E00"
+GREEN = "#009E73"
+PINK = "#CC79A7"
+SKY = "#56B4E9"
+YELLOW = "#E69F00"
+GREY = "#8c8c8c"
+INK = "#222222"
+RED = "#b3261e"
 COLOURS = (BLUE, YELLOW, GREEN, PINK, SKY, INK, GREY)
 DASHES = ("-", "--", "-.", ":")
 MOST_LABELS = 40
+ONE_RATER = "Reliability of one rater"
 
 
 def plain(label: Any, most: int = 32) -> str:
@@ -36,11 +40,6 @@ def plain(label: Any, most: int = 32) -> str:
 def nth_line(n: int) -> dict[str, Any]:
     """A colour and dash pattern for the n-th of several curves."""
     return {"color": COLOURS[n % len(COLOURS)], "linestyle": DASHES[n % len(DASHES)]}
-
-
-def percent(level: float) -> str:
-    """0.95 as '95%'."""
-    return f"{level * 100:g}%"
 
 
 def legend(ax: "Axes", columns: int = 3) -> None:
@@ -87,6 +86,50 @@ def band(
         x, table[f"{prefix}lower"], table[f"{prefix}upper"], color=colour, alpha=0.18, linewidth=0
     )
     ax.plot(x, table[name], color=colour, label=label, **line)
+
+
+def reliability_axis(ax: "Axes") -> None:
+    """IRR from 0 to 1 under a density, with Cicchetti's bands named."""
+    edges = np.array([0, *BAND_EDGES, 1])
+    for edge in BAND_EDGES:
+        ax.axvline(edge, color=GREY, linewidth=0.5, linestyle=":", zorder=0)
+    for name, middle in zip(BANDS, (edges[1:] + edges[:-1]) / 2, strict=True):
+        ax.text(
+            middle,
+            0.98,
+            name,
+            transform=ax.get_xaxis_transform(),
+            ha="center",
+            va="top",
+            color="#666666",
+            size="small",
+        )
+    ax.set(xlim=(0, 1), xlabel=ONE_RATER, yticks=[])
+    ax.spines["left"].set_visible(False)
+
+
+def placed(table: pd.DataFrame, ax: "Axes", keep: str | None) -> pd.DataFrame:
+    """Rows with their `x`. Two directions meet at the full range, in the middle of the axis."""
+    directions = list(table["keep"].unique())
+    if keep is not None:
+        directions = [checks.choice("keep", keep, directions)]
+    table = table[table["keep"].isin(directions)]
+    both = len(directions) == 2
+    ticks = np.arange(0, 201 if both else 101, 25 if both else 20)
+    ax.set_xticks(ticks, [f"{min(tick, 200 - tick)}%" for tick in ticks])
+    ax.set_xlim(0, ticks[-1] + (0 if both else 2))
+    if both:
+        ax.axvline(100, color=GREY, linewidth=0.6)
+        gap = "\N{EM SPACE}" * 3
+        ax.set_xlabel(
+            f"← fewer of the top items{gap}Share of items kept{gap}fewer of the bottom items →"
+        )
+    else:
+        ax.set_xlabel(f"Share of items kept, from the {directions[0]}")
+    mirrored = both & (table["keep"] == "bottom")
+    return table.assign(
+        x=np.where(mirrored, 200 - 100 * table["share"], 100 * table["share"])
+    ).sort_values("x")
 
 
 def density(draws: np.ndarray, bandwidth: float | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -15,14 +15,19 @@ import pandas as pd
 from bayesirr.common.errors import ConvergenceWarning, RatingsError, StanError, listed
 from bayesirr.common.files import replacing, writable
 from bayesirr.present import export
-from bayesirr.present.cli.commands import RUN, Outcome
-from bayesirr.present.cli.flags import OUTPUT, dashed, in_flags, parse
-from bayesirr.present.plots import KINDS, figure_of, painter
+from bayesirr.present.flags import OUTPUT, dashed
+from bayesirr.present.given import COMMANDS, Given, Outcome, command
+from bayesirr.present.parser import in_flags, parse
+from bayesirr.present.plots import figure_of
 from bayesirr.present.report import write_report
-from bayesirr.stan.compiler import setup
+from bayesirr.present.view import kinds_of
+from bayesirr.stan import compiler
 from bayesirr.stan.toolchain import say
 
-FAILED, MISTAKE, NOT_CONVERGED, INTERRUPTED = 1, 2, 3, 130
+FAILED = 1
+MISTAKE = 2
+NOT_CONVERGED = 3
+INTERRUPTED = 130
 ENDINGS = {
     "plot": (".png", ".pdf", ".svg"),
     "tables": export.FORMATS,
@@ -62,23 +67,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, before)
 
 
+@command("install CmdStan if need be, and compile every model", {})
+def setup(given: Given) -> Outcome:
+    """Say what was found. There is no result."""
+    print(compiler.setup())
+    return Outcome([])
+
+
 def _fail(message: str, status: int) -> int:
     say(f"bayesirr: {message}")
     return status
 
 
 def _run(arguments: Sequence[str] | None) -> int:
-    command, given = parse(arguments)
-    if command == "setup":
-        print(setup())
-        return 0
-    wanted = DEFAULT_FILES.get(command, {}) | given.take(*OUTPUT, *ENDINGS, "title")
+    chosen, given = parse(arguments)
+    wanted = DEFAULT_FILES.get(chosen, {}) | given.take(*OUTPUT, *ENDINGS, "title")
     _check_files(wanted, given.get("file"))
     if "save" in wanted and given.keys() & {"classical", "no_posterior"}:
         raise RatingsError("--save is for a posterior. Use --tables.")
     if "kind" in wanted and "plot" not in wanted:
         raise RatingsError("--kind chooses the figure for --plot. Give both.")
-    outcome = RUN[command](given)
+    given.kind = wanted.get("kind")
+    outcome = COMMANDS[chosen].run(given)
     # The fit is saved first, so that no later failure can cost the time it took.
     if "save" in wanted:
         outcome.fit.save(wanted["save"])
@@ -125,13 +135,10 @@ def _write_files(outcome: Outcome, wanted: dict[str, Any]) -> None:
     if "tables" in wanted:
         export.write_tables(_tables(outcome), wanted["tables"])
     if "plot" in wanted:
-        kind, results = wanted.get("kind"), outcome.results[::-1]
-        drawn = next((x for x in results if kind in KINDS.get(type(x), {})), results[0])
+        kind = wanted.get("kind")
+        drawn = next(x for x in outcome.results[::-1] if kind is None or kind in kinds_of(x))
         options = outcome.options.get(drawn, {})
-        known = painter(type(drawn), kind).__kwdefaults__ or {}
-        figure = figure_of(
-            drawn, kind, **{name: options[name] for name in options.keys() & known.keys()}
-        )
+        figure = figure_of(drawn, kind, shown=options)
         with replacing(wanted["plot"]) as scratch:
             figure.savefig(scratch, dpi=200)
 
@@ -146,7 +153,7 @@ def _print(outcome: Outcome, wanted: dict[str, Any]) -> None:
                 {"converged": converged, "seed": next(iter(seeds), None)} | numbers, allow_nan=False
             )
         )
-    elif "output" not in wanted:
+    elif outcome.results and "output" not in wanted:
         text = "\n\n\n".join(x.text(**outcome.options.get(x, {})) for x in outcome.results)
         # A label that the terminal cannot show must not cost the user the whole result.
         encoding = sys.stdout.encoding or "utf-8"

@@ -1,0 +1,146 @@
+"""What a model must provide, so that fits, studies and views need not know which it is."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.common.errors import RatingsError
+from bayesirr.data.ratings import Ratings
+from bayesirr.decisions.merits import Merits
+from bayesirr.stan.sampling import Draws, Effort, Run
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a posterior is computed. `brief` asks for the shorter chains of one fit among many."""
+
+    seed: int
+    engine: str = "stan"
+    n_draws: int | None = None
+    parallel: bool = True
+    progress: bool = False
+    brief: bool = False
+    executor: Executor | None = None
+
+    def effort(self, usual: Effort) -> Effort:
+        """A model's usual effort, with these settings laid over it."""
+        return replace(usual.with_draws(self.n_draws), parallel=self.parallel)
+
+
+class Exact(Protocol):
+    """A posterior computed by quadrature. `names` lists the rows of its summary."""
+
+    names: tuple[str, ...]
+
+    def quantiles(self, name: str, probability: np.ndarray, k: float) -> np.ndarray:
+        """Quantiles of one row of the summary."""
+
+    def draw(self, n: int, rng: np.random.Generator) -> Draws:
+        """Independent draws of the parameters."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A likelihood for some ratings. Making one checks that the ratings suit it.
+
+    A subclass's further fields are its options, which are saved with a fit.
+    """
+
+    ratings: Ratings
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    # Keys of the report's references, for the works that `methods` names.
+    cites: ClassVar[tuple[str, ...]] = ()
+    engines: ClassVar[tuple[str, ...]] = ("stan",)
+    # The normal model with the same effects, whose REML estimate stands beside the posterior.
+    effects: ClassVar[str] = "one_way"
+    # Its IRR is of latent scores, so it cannot stand beside REML or go into a plan.
+    latent: ClassVar[bool] = False
+    # It describes a wider range of items than the ratings hold.
+    extrapolates: ClassVar[bool] = False
+    # Its purpose is to rank, so printouts and plots lead with items and raters.
+    for_ranking: ClassVar[bool] = False
+
+    def on(self, ratings: Ratings) -> Self:
+        """The same model for other ratings."""
+        return replace(self, ratings=ratings)
+
+    def options(self) -> dict[str, Any]:
+        """The options, as plain values."""
+        return {option.name: getattr(self, option.name) for option in fields(self)[1:]}
+
+    def prior(self, choice: Any) -> Any:
+        """The whole prior: the user's choice laid over the defaults. A whole one passes through."""
+        raise NotImplementedError
+
+    def saved_prior(self, record: dict[str, Any]) -> Any:
+        """The prior whose `record()` this is."""
+        raise NotImplementedError
+
+    def other_priors(self) -> dict[str, Any]:
+        """Reasonable choices other than the default, for a sensitivity analysis."""
+        raise NotImplementedError
+
+    def implied_irr(self, prior: Any) -> np.ndarray:
+        """Prior draws of `irr_1`."""
+        return prior.draw_irr(np.random.default_rng(0), 200_000)
+
+    def sample(self, prior: Any, settings: Settings) -> Run:
+        """The posterior by Stan."""
+        raise NotImplementedError
+
+    def exact(self, prior: Any) -> Exact:
+        """The posterior by quadrature, if `engines` lists it."""
+        raise NotImplementedError
+
+    def quantities(self, draws: Draws, k: float) -> Draws:
+        """The rows of the summary from draws of the parameters, `irr_1` and `irr_k` first."""
+        raise NotImplementedError
+
+    def merits(self, run: Run, seed: int) -> Merits:
+        """Joint draws of each item's merit and, if the model has them, each rater's severity."""
+        raise NotImplementedError
+
+    def expected_scores(self, run: Run, seed: int, item: pd.Series, rater: pd.Series) -> np.ndarray:
+        """What these raters are expected to give these items, both named by label."""
+        return self.merits(run, seed).expected_scores(item, rater)
+
+    def true_scores(self, run: Run, probability: np.ndarray, seed: int) -> np.ndarray:
+        """Quantiles of each item's true score, shaped (item, probability)."""
+        raise RatingsError(f"The {self.title} has no `item_effects`. Use `merits`.")
+
+    def check_scores(self, run: Run, level: float, seed: int) -> pd.DataFrame:
+        """Counts of each score, seen and simulated from the posterior."""
+        raise RatingsError(f"The {self.title} has no predictive check. Use `fit_panel`.")
+
+    def log_densities(self, prior: Any, run: Run) -> Draws:
+        """`log_prior` and `log_likelihood` at each draw, up to constants, if they are known."""
+        return {}
+
+    def item_log_likelihood(self, draws: Draws) -> np.ndarray | None:
+        """The log likelihood of each item at each draw, if items are independent."""
+        return None
+
+    def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
+        """The names of each vector parameter's axes, and the labels along them."""
+        return {}, {}
+
+    def facts(self) -> dict[str, str]:
+        """What a printout says of the design."""
+        return {"Per item": self.ratings.design.per_item()}
+
+    def describe_prior(self, prior: Any) -> str:
+        """The prior in words."""
+        return str(prior)
+
+    def methods(self) -> str:
+        """The model in the words of a paper's methods section."""
+        raise NotImplementedError
+
+    def notes(self) -> list[str]:
+        """What a reader of the results should know."""
+        return []

@@ -1,0 +1,170 @@
+"""Johnson's (2008) ordinal model of a review panel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.common import checks
+from bayesirr.common.errors import RatingsError, listed
+from bayesirr.data.ratings import STAGES
+from bayesirr.decisions.merits import Merits
+from bayesirr.models.base import Model, Settings
+from bayesirr.models.coefficients import irr
+from bayesirr.models.panel.engine import reported, sample_panel, usual_effort
+from bayesirr.models.panel.layout import Layout
+from bayesirr.models.panel.placement import used_parameters
+from bayesirr.models.panel.predictive import check_scores
+from bayesirr.models.panel.prior import PanelPrior
+from bayesirr.models.panel.process import expected_scores
+from bayesirr.models.panel.two_step import MOST_JOINT_SIZE, sample_two_step, size_of
+from bayesirr.models.priors import BetaIRR, HalfNormal, LogNormal
+from bayesirr.stan.sampling import Draws, Run
+
+MOST_READERS_SCORES = 1_000_000
+MOST_IN_ONE_RUN = 60_000
+MOST_MERIT_DRAWS = 300_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Panel(Model):
+    """Latent score = merit + the reader's bias + noise, cut by thresholds. Merit has SD 1."""
+
+    method: str = "auto"
+
+    name = "panel"
+    title = "panel model (Johnson 2008)"
+    cites = ("johnson",)
+    latent = True
+    for_ranking = True
+
+    def __post_init__(self) -> None:
+        checks.choice("method", self.method, ("auto", "joint", "two_step"))
+        self.layout.check()
+        object.__setattr__(self, "ratings", self.layout.ratings)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The ratings as the Stan program takes them."""
+        return Layout(self.ratings)
+
+    @property
+    def two_step(self) -> bool:
+        """Whether the panels are fitted one by one."""
+        sizes = size_of(self.layout)
+        large = sizes.sum() > MOST_JOINT_SIZE and len(sizes) > 3
+        return self.method == "two_step" or (self.method == "auto" and large)
+
+    def prior(self, choice: Any) -> PanelPrior:
+        return choice if isinstance(choice, PanelPrior) else PanelPrior.of(choice)
+
+    def saved_prior(self, record: dict[str, Any]) -> PanelPrior:
+        return PanelPrior.from_record(record)
+
+    def other_priors(self) -> dict[str, Any]:
+        loose = dict.fromkeys(("sd_shift", "sd_stretch", "sd_gap"), HalfNormal(1))
+        return {
+            "little rater bias": {"sd_rater": HalfNormal(0.25)},
+            "much rater bias": {"sd_rater": LogNormal(0.7, 0.4)},
+            "flat on IRR": BetaIRR(1, 1),
+            "looser thresholds": {**loose, "thresholds": 1},
+        }
+
+    def sample(self, prior: PanelPrior, settings: Settings) -> Run:
+        layout = self.layout
+        effort = replace(settings.effort(usual_effort(layout)), progress=settings.progress)
+        sizes = size_of(layout)
+        in_one_run = sizes.max() if self.two_step else sizes.sum()
+        if sizes.sum() > MOST_READERS_SCORES or in_one_run > MOST_IN_ONE_RUN:
+            raise RatingsError(
+                f"There are {sizes.sum():,} readers' scores. The limits are {MOST_IN_ONE_RUN:,} in "
+                f'one panel or one joint fit, and {MOST_READERS_SCORES:,} with method="two_step".'
+            )
+        if (settings.n_draws or 0) * layout.n_items > MOST_MERIT_DRAWS:
+            raise RatingsError(
+                f"`n_draws` times the items is over the limit of {MOST_MERIT_DRAWS:,}."
+            )
+        if self.two_step:
+            run = sample_two_step(
+                layout, prior, settings.n_draws, settings.seed, settings.executor, settings.progress
+            )
+        else:
+            run = sample_panel(layout, prior, effort, settings.seed)
+        # These are the sampler's own coordinates, which mean nothing to a user.
+        run.draws.pop("shared", None)
+        return run
+
+    def quantities(self, draws: Draws, k: float) -> Draws:
+        found = reported(draws, self.layout)
+        single = found["irr_1"]
+        return {"irr_1": single, "irr_k": irr(single, 1 - single, k)} | found
+
+    def merits(self, run: Run, seed: int) -> Merits:
+        layout = self.layout
+        merit = run.flat("merit")
+
+        def adjusted(pooled: bool) -> np.ndarray:
+            some = slice(None, None, max(1, merit.size // 4_000_000))
+            thresholds = run.flat("thresholds")[some]
+            if pooled:
+                average = thresholds.mean(axis=1, keepdims=True)
+                thresholds = np.broadcast_to(average, thresholds.shape)
+            noise = run.flat("sd_residual")[some, None]
+            return expected_scores(layout, layout.item_panel, merit[some], noise, thresholds)
+
+        return Merits(
+            self.ratings,
+            merit,
+            adjusted,
+            alike=np.arange(layout.n_items),
+            severity=run.flat("severity"),
+            unit="SDs of merit",
+            pooling="Pooling assumes that every panel's items are equally good on average.",
+        )
+
+    def expected_scores(self, run: Run, seed: int, item: pd.Series, rater: pd.Series) -> np.ndarray:
+        layout = self.layout
+        at = pd.Index(layout.item_names).get_indexer(item)
+        reader = pd.Index(layout.rater_names[layout.rater_load > 0]).get_indexer(rater)
+        # A reader who has not been seen has an unknown bias, which adds to the noise.
+        known = reader >= 0
+        centre = run.flat("merit")[:, at] - known * run.flat("severity")[:, reader]
+        sd = np.hypot(run.flat("sd_residual")[:, None], ~known * run.flat("sd_rater")[:, None])
+        return expected_scores(layout, layout.item_panel[at], centre, sd, run.flat("thresholds"))
+
+    def check_scores(self, run: Run, level: float, seed: int) -> pd.DataFrame:
+        return check_scores(self.layout, run, level, seed)
+
+    def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
+        layout = self.layout
+        dims = {"merit": ["item"], "severity": ["rater"], "thresholds": ["panel", "cut"]}
+        readers = layout.rater_names[layout.rater_load > 0]
+        return dims, {"item": layout.item_names, "rater": readers, "panel": layout.panel_names}
+
+    def facts(self) -> dict[str, str]:
+        counts = zip(STAGES, np.bincount(self.layout.stage), strict=False)
+        stages = listed([f"{n:,} {name}" for name, n in counts if n])
+        points = len(self.layout.points)
+        return {
+            "Stages": f"{stages}; {points} scale points, {self.ratings.best} is best",
+            "Fitted": "in two steps, panel by panel" if self.two_step else "in one joint fit",
+        }
+
+    def describe_prior(self, prior: PanelPrior) -> str:
+        return prior.in_print(used_parameters(self.layout))
+
+    def methods(self) -> str:
+        text = (
+            "Merits were adjusted for rater severity by the ordinal model of Johnson (2008), with "
+            "bayesirr's pooled thresholds and priors."
+        )
+        if self.layout.discussed.any():
+            text += " Dirichlet-weighted averages were approximated by their first two moments."
+        if self.two_step:
+            text += " Shared parameters were estimated on a sample of panels, and then held fixed."
+        return text
+
+    def notes(self) -> list[str]:
+        return self.ratings.design.cautions()

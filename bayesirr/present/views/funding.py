@@ -1,0 +1,146 @@
+"""A funding decision from any fit: the `fund` command."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.common import checks
+from bayesirr.common.result import percent
+from bayesirr.data.ratings import Ratings
+from bayesirr.decisions.funding import Funding, FundingRule
+from bayesirr.models.fitting import fit_irr
+from bayesirr.present import flags, style
+from bayesirr.present.flags import FITTING, FUNDING
+from bayesirr.present.given import Given, Outcome, command
+from bayesirr.present.style import BLUE, GREEN, GREY, INK, YELLOW
+from bayesirr.present.view import Story, drawing, story_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_PANELS = 8
+DECISIONS = {
+    "fund": ("Fund", GREEN, "o"),
+    "lottery": ("Lottery", YELLOW, "D"),
+    "reject": ("Reject", GREY, "v"),
+}
+
+
+@drawing(Funding, "ranks", "panel")
+def funding(result: Funding, ax: "Axes", *, panel: str | None = None) -> None:
+    """Rank intervals with the decisions and the funding line."""
+    rank_intervals(result.table, ax, panel, result.pooled, result.level, result.lines())
+
+
+def rank_intervals(
+    table: pd.DataFrame,
+    ax: "Axes",
+    panel: str | None,
+    pooled: bool,
+    level: float,
+    lines: pd.Series | None = None,
+) -> None:
+    """Each item's rank interval, panel by panel, with any decisions and funding lines."""
+    pools = dict(list(table.groupby("panel", sort=False)))
+    if panel is not None:
+        pools = {str(panel): pools[checks.choice("panel", str(panel), list(pools))]}
+    elif pooled:
+        pools = {"all": table}
+    shown = dict(list(pools.items())[:MOST_PANELS])
+    rows = pd.concat(shown.values())
+    sizes = np.array([len(pool) for pool in shown.values()])
+    gap = max(1, len(rows) // 50)
+    starts = 1 + np.r_[0, np.cumsum(sizes + gap)[:-1]]
+    x = np.concatenate([start + np.arange(size) for start, size in zip(starts, sizes, strict=True)])
+    few = len(rows) <= 120
+    decided = "decision" in rows
+    for name, (label, colour, marker) in (
+        DECISIONS if decided else {"": ("Expected rank", BLUE, "o")}
+    ).items():
+        chosen = (rows["decision"] == name).to_numpy() if decided else np.ones(len(rows), bool)
+        if chosen.any():
+            part = rows[chosen]
+            ax.vlines(
+                x[chosen],
+                part["rank_lower"],
+                part["rank_upper"],
+                colors=colour,
+                alpha=0.55,
+                linewidth=1.4 if few else 0.7,
+            )
+            ax.plot(
+                x[chosen],
+                part["expected_rank"],
+                marker,
+                color=colour,
+                markersize=4 if few else 2.2,
+                label=label,
+            )
+    if lines is not None:
+        funded = [lines[pool["panel"].iloc[0]] for pool in shown.values()]
+        ax.hlines(
+            funded,
+            starts - 0.5,
+            starts + sizes - 0.5,
+            colors=INK,
+            linewidth=1,
+            linestyles="--",
+            label="Funding line",
+        )
+    where = "Items, by expected rank"
+    if len(shown) > 1:
+        ax.set_xticks(
+            starts + (sizes - 1) / 2, [style.plain(name, 64 // len(shown)) for name in shown]
+        )
+        where += (
+            ", in each panel"
+            if len(pools) == len(shown)
+            else f", in the first {len(shown)} of {len(pools):,} panels"
+        )
+    elif len(rows) <= style.MOST_LABELS:
+        ax.set_xticks(
+            x, [style.plain(name, 18) for name in rows.index], rotation=90, size="x-small"
+        )
+    ax.set(xlabel=where, ylabel=f"Rank (1 is best), with {percent(level)} interval")
+    ax.set_ylim(1.03 * rows["rank_upper"].max() + 0.5, 0.5 - 0.02 * rows["rank_upper"].max())
+    style.whole_ticks(ax, "y")
+    style.legend(ax, 4)
+
+
+@story_of.register
+def _funding(result: Funding) -> Story:
+    source = " (Heyard et al. 2022)" if result.lottery else ""
+    return Story(
+        "Which items should be funded?",
+        "Ranks are uncertain, so each item has a chance of being truly top: of belonging among "
+        "those funded, were its merit known without error. This list uses the scores alone.",
+        {
+            "ranks": (
+                "Each item's rank and its interval. An interval that crosses the line could "
+                "belong on either side."
+            )
+        },
+        f"The funding rule was {result.rule}{source}.",
+        f"{result.outcome}. {result.printout().reading}",
+        ("heyard",) if result.lottery else (),
+    )
+
+
+@command(
+    "whom to fund, from the reliability model; takes ratings or any saved fit",
+    FUNDING | flags.MODEL | flags.ENGINE | flags.PRIOR | flags.SAMPLING | flags.SAVE,
+)
+def fund(given: Given) -> Outcome:
+    """A decision, with no need of raters or of a compiler."""
+    source = given.source()
+    rule = given.take(*FUNDING)
+    given.will_draw(Funding)
+    FundingRule(**rule).check(source if isinstance(source, Ratings) else source.ratings)
+    checks.probabilities(level := given.pop("level", 0.95))
+    seed = given.get("seed")
+    if isinstance(source, Ratings):
+        source = fit_irr(source, **given)
+    else:
+        given.refuse(set(FITTING) - {"seed"}, "with a saved fit")
+    return Outcome([source.decide(level=level, seed=seed, **rule)], fit=source)

@@ -1,0 +1,239 @@
+"""Merits and raters from any fit, and checks of them: the `panel` command."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.common import checks
+from bayesirr.common.errors import RatingsError
+from bayesirr.common.result import INTERVAL, Result, in_words, percent
+from bayesirr.data.ratings import Ratings
+from bayesirr.decisions.funding import FundingRule
+from bayesirr.models.fit import Fit
+from bayesirr.models.fitting import fit_panel
+from bayesirr.models.predictive import PredictiveCheck
+from bayesirr.present import flags, style
+from bayesirr.present.flags import FUNDING, Flag
+from bayesirr.present.given import Given, Outcome, command
+from bayesirr.present.style import BLUE, GREY, INK, ORANGE, YELLOW
+from bayesirr.present.view import Story, drawing, fit_cites, fit_methods, plain_story, story_of
+from bayesirr.present.views.funding import rank_intervals
+from bayesirr.studies.validation import CrossValidation, cross_validate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+STAGE_NAMES = {"pre": "Pre-scores", "post": "Post-scores", "nonreader": "Non-readers"}
+
+
+@drawing(Fit, "ranks", "panel", "pooled", "level")
+def ranks(
+    fit: Fit,
+    ax: "Axes",
+    *,
+    panel: str | None = None,
+    pooled: bool = False,
+    level: float = 0.95,
+) -> None:
+    """Each item's expected rank and its interval."""
+    rank_intervals(fit.merits(pooled=pooled, level=level), ax, panel, pooled, level)
+
+
+@drawing(Fit, "raw_ranks", "pooled")
+def raw_ranks(fit: Fit, ax: "Axes", *, pooled: bool = False) -> None:
+    """The rank by raw mean against the model's."""
+    table = fit.merits(pooled=pooled)
+    # The table is in order of rank.
+    adjusted = 1 + (np.arange(len(table)) if pooled else table.groupby("panel").cumcount())
+    few = len(table) <= 500
+    end = table["raw_rank"].max() + 1
+    ax.plot([1, end - 1], [1, end - 1], color=GREY, linewidth=0.8, label="No change")
+    ax.scatter(
+        table["raw_rank"],
+        adjusted,
+        s=14 if few else 5,
+        color=BLUE,
+        alpha=0.6 if few else 0.3,
+        linewidth=0,
+        rasterized=not few,
+        label="One item",
+    )
+    where = "" if pooled or table["panel"].nunique() == 1 else " in its panel"
+    ax.set(
+        xlabel=f"Rank by raw mean{where}",
+        ylabel="Rank after adjustment",
+        xlim=(0, end),
+        ylim=(end, 0),
+    )
+    style.whole_ticks(ax, "both")
+    style.legend(ax)
+
+
+@drawing(Fit, "raters", "level")
+def raters(fit: Fit, ax: "Axes", *, level: float = 0.95) -> None:
+    """Each reader's severity."""
+    table = fit.raters(level=level)
+    total = len(table)
+    if total > 400:
+        table = table.iloc[np.linspace(0, total - 1, 400).round().astype(int)]
+    colours = np.select([table["lower"] > 0, table["upper"] < 0], [ORANGE, BLUE], GREY)
+    style.forest(ax, table.index, table, colours)
+    ax.axvline(0, color=INK, linewidth=0.6)
+    for label, colour in (("Harsh", ORANGE), ("Not clearly either", GREY), ("Lenient", BLUE)):
+        ax.plot([], [], "o", color=colour, markersize=5, label=label)
+    ax.set_xlabel(f"Severity in {fit.merit_draws.unit}, with {percent(level)} interval")
+    sampled = f" ({len(table)} spread over all {total:,})" if total > len(table) else ""
+    ax.set_ylabel(f"Raters{sampled}")
+    style.legend(ax)
+
+
+@drawing(Fit, "check", "level")
+def check_fit(fit: Fit, ax: "Axes", *, level: float = 0.95) -> None:
+    """The predictive check of a fit."""
+    check(fit.predictive_check(level=level), ax)
+
+
+@drawing(PredictiveCheck, "check")
+def check(result: PredictiveCheck, ax: "Axes") -> None:
+    """The histogram of scores under the model's intervals, stage by stage."""
+    table = result.table
+    stage, stages = pd.factorize(table["stage"])
+    n_points = len(table) // len(stages)
+    x = np.arange(len(table)) + stage * max(1, n_points // 6)
+    ax.bar(x, table["observed"], color="#c9c9c9", label="Scores given")
+    ax.vlines(x, table["lower"], table["upper"], colors=BLUE, linewidth=1.3)
+    ax.plot(
+        x,
+        table["estimate"],
+        "o",
+        color=BLUE,
+        markersize=3,
+        label=f"Model, with {percent(result.level)} interval",
+    )
+    named = (
+        np.arange(len(table)) % n_points % (1 if len(table) <= 30 else 5 * -(-len(table) // 75))
+        == 0
+    )
+    ax.set_xticks(
+        x[named],
+        [f"{s:g}" if isinstance(s, float) else style.plain(s, 10) for s in table["score"][named]],
+    )
+    ax.margins(y=0.12)
+    for at, name in enumerate(stages if len(stages) > 1 else []):
+        ax.text(
+            x[stage == at].mean(),
+            0.98,
+            STAGE_NAMES[name],
+            transform=ax.get_xaxis_transform(),
+            ha="center",
+            va="top",
+        )
+    ax.set(xlabel="Score", ylabel="Number of scores")
+    style.legend(ax)
+
+
+@drawing(CrossValidation, "error")
+def held_out(result: CrossValidation, ax: "Axes") -> None:
+    """The error of each predictor."""
+    table = result.table
+    bars = ax.barh(
+        ["Raw mean", "Shrinkage alone", "Full model"],
+        table["mean_squared_error"],
+        0.6,
+        color=[GREY, YELLOW, BLUE],
+    )
+    ax.bar_label(
+        bars,
+        ["", *(("−" if x > 0 else "+") + percent(abs(x), 0) for x in table["reduction"].iloc[1:])],
+        padding=4,
+    )
+    ax.invert_yaxis()
+    ax.margins(x=0.1)
+    ax.set_xlabel("Mean squared error of held-out pre-scores")
+
+
+@story_of.register
+def _panel(fit: Fit) -> Story:
+    summary = fit.summary()
+    raters = fit.raters()
+    return Story(
+        "Are some raters harsher than others?",
+        "An item can be unlucky in its raters. This model estimates each rater's severity and each "
+        "panel's use of the scale, and allows for both. It works on an underlying scale of merit, "
+        "within panels, so its reliability can differ from that of the raw scores.",
+        {
+            "raters": (
+                "Each rater's severity. An interval that crosses zero is consistent "
+                "with an average rater."
+            ),
+            "raw_ranks": (
+                "How ranks change. Items above the line gain from the adjustment, and "
+                "those below it lose."
+            ),
+            "check": "A check of the model: it should reproduce how often each score was given.",
+        },
+        fit_methods(fit),
+        f"Differences in severity between raters are {in_words(summary.loc['sd_rater', INTERVAL])} "
+        f"times as large as differences in merit between items. Of {len(raters):,} "
+        "raters, the scores "
+        f"single out {(raters['lower'] > 0).sum() or 'none'} as harsh and "
+        f"{(raters['upper'] < 0).sum() or 'none'} as lenient.",
+        fit_cites(fit),
+    )
+
+
+@story_of.register
+def _validation(result: CrossValidation) -> Story:
+    return replace(
+        plain_story(result),
+        question="Does the model predict scores that it has not seen?",
+        methods=(
+            f"Prediction was tested on {len(result.predictions):,} held-out pre-scores, as "
+            "in Johnson (2008)."
+        ),
+        cites=("johnson",),
+    )
+
+
+@command(
+    "merits adjusted for rater severity, and whom to fund; takes ratings or a saved fit",
+    (
+        flags.FUNDING
+        | {
+            "method": Flag("auto|joint|two_step", "two_step fits panel by panel"),
+            "cross_validate": Flag("", "also predict held-out scores"),
+        }
+        | flags.PRIOR
+        | flags.K
+        | flags.SAMPLING
+        | flags.SAVE
+    ),
+)
+def panel(given: Given) -> Outcome:
+    """The panel model and, with a rule, a funding decision."""
+    source = given.source()
+    rule = given.take(*FUNDING)
+    shown = given.take("n_raters", "level") | {"pooled": rule.get("pooled", False)}
+    checks.probabilities(level := shown.get("level", 0.95))
+    checks.at_least("n_raters", shown.get("n_raters", 1), 1)
+    funds = bool(rule.keys() - {"pooled"})
+    validate = given.pop("cross_validate", False)
+    given.will_draw(Fit, *([CrossValidation] if validate else []), but="posterior")
+    if isinstance(source, Ratings):
+        if funds:
+            FundingRule(**rule).check(source)
+        fit = fit_panel(source, **given)
+    elif isinstance(source, Fit) and source.model.for_ranking:
+        given.refuse(["method", "prior", "n_draws"], "with a saved fit")
+        fit = source
+    else:
+        raise RatingsError("This saved fit is not of the panel model. Use `bayesirr fund`.")
+    seed = given.get("seed", fit.seed)
+    results: list[Result] = [fit]
+    if validate:
+        results.insert(0, cross_validate(fit, n_draws=given.get("n_draws"), seed=seed))
+    if funds:
+        results.append(fit.decide(level=level, seed=seed, **rule))
+    return Outcome(results, {fit: shown}, fit)

@@ -1,0 +1,70 @@
+"""The ratings themselves."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesirr.data.order import best_first
+from bayesirr.data.ratings import Ratings
+from bayesirr.present import style
+from bayesirr.present.style import BLUE, INK
+from bayesirr.present.view import Story, drawing, story_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_DRAWN_ITEMS = 3000
+
+
+@drawing(Ratings, "scores")
+def ordered_scores(ratings: Ratings, ax: "Axes") -> None:
+    """Every score, with items in order of their mean: Figure 1 of Erosheva et al. (2021)."""
+    ratings = ratings.pre_scores_or_all()
+    means = ratings.items.mean
+    order = best_first(ratings) if ratings.best else np.argsort(means, kind="stable")
+    place = np.argsort(order)[ratings.item.codes]
+    step = -(-len(order) // MOST_DRAWN_ITEMS)
+    drawn = place % step == 0
+    scores = ratings.score[drawn]
+    points = np.unique(ratings.score)
+    jittered = 1 < len(points) <= 15
+    if jittered:
+        scores = scores + np.diff(points).min() * np.random.default_rng(0).uniform(
+            -0.14, 0.14, len(scores)
+        )
+    few = len(scores) <= 600
+    ax.scatter(
+        place[drawn] + 1,
+        scores,
+        s=13 if few else 4,
+        color=BLUE,
+        alpha=0.65 if few else 0.35,
+        linewidth=0,
+        rasterized=not few,
+        label="One score (spread a little, to show ties)" if jittered else "One score",
+    )
+    ax.plot(
+        np.arange(1, len(order) + 1)[::step],
+        means[order][::step],
+        color=INK,
+        label="The item's mean",
+    )
+    sampled = f" (1 in {step:,} is drawn)" if step > 1 else ""
+    ax.set_xlabel(f"Items, from the {'best' if ratings.best else 'lowest'} mean score{sampled}")
+    ax.set_ylabel("Score" + (f" ({ratings.best} is best)" if ratings.best else ""))
+    if ratings.grades:
+        ax.set_yticks(ratings.points, [style.plain(grade) for grade in ratings.grades])
+        ax.set_ylabel("Grade")
+    style.whole_ticks(ax, "x")
+    style.legend(ax)
+
+
+@story_of.register
+def _ratings(ratings: Ratings) -> Story:
+    return Story(
+        "What was scored?",
+        "An item is one thing under review, such as a proposal. A rater is a person who scores it.",
+        {"scores": "Every score. The closer the dots lie to the line, the more the raters agree."},
+        f"The data were {ratings.headline()}.",
+        f"There are {ratings.headline()}.",
+    )
