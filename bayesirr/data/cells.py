@@ -92,10 +92,8 @@ def read_labels(cells: np.ndarray) -> Labels:
     """A column as text, with '' for a blank."""
     codes, distinct = pd.factorize(cells)
     if (blank := codes < 0).any():
-        codes[blank], distinct = (
-            len(distinct),
-            np.append(distinct.astype(object), np.array([""], object)),
-        )
+        codes[blank] = len(distinct)
+        distinct = np.append(distinct.astype(object), np.array([""], object))
     values = distinct.tolist()
     # A column of plain codes, as most are, needs no tidying.
     if set(map(type, values)) == {str} and re.fullmatch("[!-~]*", "".join(values)):

@@ -56,6 +56,15 @@ def load(name: str) -> Ratings:
 
     The file is downloaded once into the cache. If `BAYESIRR_DATA` names a folder, it is read
     from there and nothing is downloaded.
+
+    Returns
+    -------
+    Ratings
+        Its `source` credits the data's owners.
+
+    Examples
+    --------
+    >>> bi.datasets.load("aibs")
     """
     source = SOURCES[checks.choice("name", name, list(SOURCES))]
     path = _fetch(source)

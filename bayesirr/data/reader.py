@@ -59,6 +59,14 @@ def read_ratings(
     ------
     RatingsError
         With every fault found in the table, and its rows.
+
+    Returns
+    -------
+    Ratings
+
+    Examples
+    --------
+    >>> bi.read_ratings("scores.csv", item="proposal", score="merit", best="low")
     """
     if best is not None:
         checks.choice("best", best, ("low", "high"))
@@ -103,7 +111,8 @@ def read_ratings(
     n_blank = int(np.sum(~columns["item"].blank[origin[~given]]))
     labels = columns
     if n_columns > 1 or not given.all():
-        origin, rows = origin[given], rows[given]
+        origin = origin[given]
+        rows = rows[given]
         labels = {role: column.take(origin) for role, column in columns.items()}
     if rater_columns is not None:
         names = read_labels(np.array(score_columns, dtype=object)).text()

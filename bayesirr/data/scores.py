@@ -55,7 +55,8 @@ def read_scores(
     grades = {folded(g): at + 1.0 for at, g in enumerate(scale or ()) if isinstance(g, str)}
     codes: np.ndarray | slice
     if cells.dtype.kind in "iuf" and not grades:
-        codes, numbers = slice(None), cells.astype(float)
+        codes = slice(None)
+        numbers = cells.astype(float)
         values = np.where(np.isfinite(numbers), numbers, np.nan)
         infinite = [float(text) for text in skipped if text in ("inf", "-inf")]
         blank = np.isnan(numbers) | np.isin(numbers, infinite)
@@ -77,7 +78,8 @@ def read_scores(
 
     def report(bad: np.ndarray, fault: str, remedy: str) -> None:
         if (bad := bad & ~blank).any():
-            found, at = read_labels(cells[bad[codes]]), rows[bad[codes]]
+            found = read_labels(cells[bad[codes]])
+            at = rows[bad[codes]]
             examples = places(found, np.ones(len(found.names), bool), at)
             faults.append(f"{where} has {counted(len(at), 'value')} {fault} ({examples}). {remedy}")
 

@@ -87,7 +87,8 @@ def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Shee
             f"Sheets {quoted(complete)} all have these columns. Name one in `sheet`."
         )
     name = max(headers, key=lambda name: headers[name][:2])
-    grid, at = grids[name], headers[name][2]
+    grid = grids[name]
+    at = headers[name][2]
     if not grid:
         raise RatingsError(f"'{path.name}' is empty.")
     return Sheet(pd.DataFrame(grid[at + 1 :], columns=grid[at], dtype=object), at + 2)

@@ -8,7 +8,7 @@ import scipy
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted
-from bayesirr.common.result import INTERVAL, Printout, Result, in_words
+from bayesirr.common.result import INTERVAL, Printout, Result, in_words, percent
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.coefficients import band
 from bayesirr.models.one_way.likelihood import OneWayData
@@ -24,11 +24,26 @@ FORMS = {
 
 
 def classical_icc(ratings: Ratings) -> "ClassicalIcc":
-    """The six ANOVA forms, with F tests and intervals. Every rater must score every item."""
+    """The six ANOVA forms, with F tests and intervals. Every rater must score every item.
+
+    Returns
+    -------
+    ClassicalIcc
+        With `summary()`.
+
+    Examples
+    --------
+    >>> bi.classical_icc(bi.simulate_ratings(n_raters=4, pool=4)).summary()
+
+    References
+    ----------
+    Shrout and Fleiss (1979), Psychological Bulletin 86, 420–428.
+    """
     ratings = require_ratings(ratings).pre_scores()
     rater = ratings.raters("`classical_icc`")
     data = OneWayData.of(ratings.items)
-    n, k = ratings.n_items, len(rater.names)
+    n = ratings.n_items
+    k = len(rater.names)
     if len(ratings) < n * k:
         raise RatingsError(
             f"The classical forms need every rater to score every item, and this table lacks "
@@ -39,10 +54,8 @@ def classical_icc(ratings: Ratings) -> "ClassicalIcc":
     offsets = np.bincount(rater.codes, gaps) / n
     gaps -= offsets[rater.codes]
     between = k * data.groups.squares.item() / (n - 1)
-    raters, residual = (
-        n * (offsets @ offsets) / (k - 1),
-        np.square(gaps).sum() / ((n - 1) * (k - 1)),
-    )
+    raters = n * (offsets @ offsets) / (k - 1)
+    residual = np.square(gaps).sum() / ((n - 1) * (k - 1))
     return ClassicalIcc(
         ratings, between, float(raters) / data.unit**2, float(residual) / data.unit**2
     )
@@ -60,7 +73,8 @@ class ClassicalIcc(Result):
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each form with its confidence interval, and the F test that it is zero."""
         n = self.ratings.n_items
-        k, tail = len(self.ratings) // n, checks.probabilities(level)[2]
+        k = len(self.ratings) // n
+        tail = checks.probabilities(level)[2]
         items, raters, residual = map(np.float64, (self._items, self._raters, self._residual))
         within = (raters + (n - 1) * residual) / n
         df_within, df_residual = n * (k - 1), (n - 1) * (k - 1)
@@ -104,13 +118,13 @@ class ClassicalIcc(Result):
             "Classical intraclass correlations (Shrout and Fleiss)",
             {"Data": self.ratings.headline(), "Method": "ANOVA mean squares; each F tests ICC = 0"},
             {
-                f"Estimate, with {level * 100:g}% confidence interval": summary.assign(
+                f"Estimate, with {percent(level)} confidence interval": summary.assign(
                     **{"use it for": FORMS}
                 )
             },
             f"By Cicchetti's bands, one rater's agreement (ICC2) is {band(agreement)}, "
             f"{in_words(agreement)}.",
-            [negative] * bool((summary["estimate"] < 0).any()),
+            [negative] if (summary["estimate"] < 0).any() else [],
         )
 
     def tables(self, *, level: float = 0.95) -> dict[str, pd.DataFrame]:

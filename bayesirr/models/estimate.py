@@ -132,7 +132,8 @@ class IrrEstimate(Result):
         return interval_table(dict(zip(quantities, rows, strict=True)))
 
     def _notes(self) -> list[str]:
-        item, notes = self.variances["item"], []
+        item = self.variances["item"]
+        notes = []
         if item < 0:
             notes.append(
                 "The ANOVA estimate of the item variance is negative: item means differ less than "
@@ -150,7 +151,8 @@ class IrrEstimate(Result):
         return notes + self.model.notes()
 
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
-        summary, k = self.summary(n_raters=n_raters, level=level), raters_or(n_raters, self.k)
+        summary = self.summary(n_raters=n_raters, level=level)
+        k = raters_or(n_raters, self.k)
         method = self.method.upper()
         if self.n_boot:
             zeros = float(np.mean(self._components["item"][1:] <= 0))

@@ -96,7 +96,8 @@ class GroupedFit(Result):
         """
         if reference is not None:
             reference = checks.choice("reference", str(reference), list(self.fits))
-        at, rows = checks.probabilities(level), []
+        at = checks.probabilities(level)
+        rows = []
         draws = {name: fit.quantities() for name, fit in self.fits.items()}
         n = min(group["irr_1"].size for group in draws.values())
         for quantity in COMPARED:
@@ -157,7 +158,8 @@ class GroupedFit(Result):
         return cls(fits=fits, **settings)
 
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
-        first, gaps = next(iter(self.fits.values())), self.differences(level=level)
+        first = next(iter(self.fits.values()))
+        gaps = self.differences(level=level)
         summary = self.summary(n_raters=n_raters, level=level)
         shown = summary[summary.index.get_level_values("quantity").isin(["irr_k", *COMPARED])]
         clear = gaps[(gaps["lower"] > 0) | (gaps["upper"] < 0)]

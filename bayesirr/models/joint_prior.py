@@ -73,8 +73,10 @@ class JointPrior:
             return np.add.reduce(
                 [p.log_density(sd) for p, sd in zip(self._on_sds, sds, strict=True)]
             )
-        beta, others = self.parts["irr_1"], (len(sds) - 1) / 2
-        signal, noise = sds[0] ** 2, sum(sd**2 for sd in sds[1:])
+        beta = self.parts["irr_1"]
+        others = (len(sds) - 1) / 2
+        signal = sds[0] ** 2
+        noise = sum(sd**2 for sd in sds[1:])
         total = signal + noise
         return (
             (beta.a - 0.5) * np.log(signal / total)

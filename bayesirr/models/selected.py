@@ -52,7 +52,8 @@ def selected_data(ratings: Ratings, data: OneWayData, share: float, sign: int) -
         )
         if len(cells) <= _MOST_CELLS:
             break
-    n_kept, groups = len(means), data.groups
+    n_kept = len(means)
+    groups = data.groups
     cut = -scipy.special.ndtri(share)
     beyond = np.exp(-cut * cut / 2) / np.sqrt(2 * np.pi) / share - cut
     spread = max(means.mean() - means.min(), 0.02) / beyond

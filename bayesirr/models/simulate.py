@@ -29,8 +29,17 @@ def simulate_ratings(
         The number of raters from whom each item's are drawn. By default each rates about ten.
     rater_share
         The share of the remaining variance that is rater effects.
+
+    Returns
+    -------
+    Ratings
+
+    Examples
+    --------
+    >>> bi.simulate_ratings(n_items=100, irr=0.35, seed=1)
     """
-    n_items, n_raters = checks.whole("n_items", n_items), checks.whole("n_raters", n_raters)
+    n_items = checks.whole("n_items", n_items)
+    n_raters = checks.whole("n_raters", n_raters)
     checks.whole("n_items × n_raters", n_items * n_raters, most=MOST_RATINGS)
     noise = 1 - checks.share("irr", irr, zero=True, one=True)
     checks.share("rater_share", rater_share, zero=True, one=True)

@@ -8,6 +8,7 @@ import pandas as pd
 import scipy
 
 from bayesirr.common import checks
+from bayesirr.common.result import percent
 from bayesirr.models.coefficients import BAND_EDGES, BANDS
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ def placed(table: pd.DataFrame, ax: "Axes", keep: str | None) -> pd.DataFrame:
     table = table[table["keep"].isin(directions)]
     both = len(directions) == 2
     ticks = np.arange(0, 201 if both else 101, 25 if both else 20)
-    ax.set_xticks(ticks, [f"{min(tick, 200 - tick)}%" for tick in ticks])
+    ax.set_xticks(ticks, [percent(min(tick, 200 - tick) / 100) for tick in ticks])
     ax.set_xlim(0, ticks[-1] + (0 if both else 2))
     if both:
         ax.axvline(100, color=GREY, linewidth=0.6)

@@ -10,7 +10,7 @@ import scipy
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted
-from bayesirr.common.result import Printout, Result
+from bayesirr.common.result import Printout, Result, percent
 from bayesirr.referees.editor import editors_rates
 from bayesirr.referees.rates import PAPERS_POPULATION, Population, log_odds_selfish
 
@@ -50,8 +50,21 @@ def probability_selfish(
         The quality that impartial referees accept. By default it is simulated, with `seed`.
     rates
         Your own (q_ss, q_sd), in place of those that follow from `standard` and `population`.
+
+    Returns
+    -------
+    float or array
+
+    Examples
+    --------
+    >>> bi.referees.probability_selfish(3, n_reviews=10, selfish_share=0.1, standard=114)
+
+    References
+    ----------
+    D'Andrea and O'Dwyer (2017), PLoS ONE 12, e0186111.
     """
-    k, n = counts("disagreements", disagreements), counts("n_reviews", n_reviews)
+    k = counts("disagreements", disagreements)
+    n = counts("n_reviews", n_reviews)
     try:
         k, n = np.broadcast_arrays(k, n)
     except ValueError:
@@ -79,11 +92,17 @@ def disagreements_needed(
     """The fewest disagreements in `n_reviews` at which P(selfish) reaches `probability`.
 
     Where none does, the answer is None for a number and NaN in an array.
+
+    Returns
+    -------
+    int, None or array
+
+    Examples
+    --------
+    >>> bi.referees.disagreements_needed(10, selfish_share=0.1, standard=114)
     """
-    n, goal = (
-        counts("n_reviews", n_reviews),
-        scipy.special.logit(checks.share("probability", probability)),
-    )
+    n = counts("n_reviews", n_reviews)
+    goal = scipy.special.logit(checks.share("probability", probability))
     known = editors_rates(selfish_share, standard, rates, population, seed)
 
     def reaches(k: np.ndarray) -> np.ndarray:
@@ -108,11 +127,18 @@ def assess_record(
     probability: float = 0.9,
     **options: Any,
 ) -> "Record":
-    """One referee's `probability_selfish`, which takes the other options, and the threshold."""
-    k, n = (
-        checks.whole("disagreements", disagreements, least=0),
-        checks.whole("n_reviews", n_reviews, least=0),
-    )
+    """One referee's `probability_selfish`, which takes the other options, and the threshold.
+
+    Returns
+    -------
+    Record
+
+    Examples
+    --------
+    >>> bi.referees.assess_record(3, n_reviews=10, selfish_share=0.1, standard=114)
+    """
+    k = checks.whole("disagreements", disagreements, least=0)
+    n = checks.whole("n_reviews", n_reviews, least=0)
     chance = probability_selfish(k, n_reviews=n, selfish_share=selfish_share, **options)
     needed = disagreements_needed(
         n, selfish_share=selfish_share, probability=probability, **options
@@ -140,7 +166,7 @@ class Record(Result):
                     f"{counted(self.disagreements, 'disagreement')} in "
                     f"{counted(self.n_reviews, 'review')}"
                 ),
-                "Assumed": f"{self.selfish_share * 100:g}% of referees are selfish",
+                "Assumed": f"{percent(self.selfish_share)} of referees are selfish",
             },
             reading=(
                 f"The probability that this referee is selfish is {self.probability_selfish:.5f}. "
@@ -164,7 +190,16 @@ def blacklist_thresholds(
     probability: float = 0.9,
     **options: Any,
 ) -> "BlacklistThresholds":
-    """`disagreements_needed`, which takes the other options, over a grid (their Figure 1)."""
+    """`disagreements_needed`, which takes the other options, over a grid (their Figure 1).
+
+    Returns
+    -------
+    BlacklistThresholds
+
+    Examples
+    --------
+    >>> bi.referees.blacklist_thresholds(standard=114).table
+    """
     n = counts("n_reviews", checks.several("n_reviews", n_reviews))
     parts = [
         pd.DataFrame({"selfish_share": share, "n_reviews": n}).assign(
@@ -192,7 +227,9 @@ class BlacklistThresholds(Result):
         if len(wide) > 8:
             wide = wide.iloc[np.unique(np.linspace(0, len(wide) - 1, 8).round().astype(int))]
         wide = (
-            wide.astype(object).fillna("never").rename(columns=lambda share: f"{share:.0%} selfish")
+            wide.astype(object)
+            .fillna("never")
+            .rename(columns=lambda share: f"{percent(share)} selfish")
         )
         return Printout(
             "Blacklisting thresholds (D'Andrea and O'Dwyer 2017, corrected)",

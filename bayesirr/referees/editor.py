@@ -53,16 +53,26 @@ def simulate_editor(
         Whether the impartial standard is "fixed", or is "moving" with what was last accepted.
     standard, rates
         What the blacklist assumes, as in `probability_selfish`. A fixed standard is `standard`.
+
+    Returns
+    -------
+    pandas.Series
+
+    Examples
+    --------
+    >>> bi.referees.simulate_editor(selfish_share=0.2, strategy="tiebreak")
+
+    References
+    ----------
+    D'Andrea and O'Dwyer (2017), PLoS ONE 12, e0186111.
     """
     checks.share("selfish_share", selfish_share, zero=True, one=True)
     checks.choice("strategy", strategy, STRATEGIES)
     moving = checks.choice("impartial", impartial, ("moving", "fixed")) == "moving"
     n = checks.whole("n_scientists", n_scientists, least=10, most=1_000_000)
     checks.whole("n_cycles", n_cycles, least=5, most=1_000_000)
-    goal, rng = (
-        scipy.special.logit(checks.share("probability", probability)),
-        np.random.default_rng(checks.seed(seed)),
-    )
+    goal = scipy.special.logit(checks.share("probability", probability))
+    rng = np.random.default_rng(checks.seed(seed))
     bar = population.skill_mean + FIXED_STANDARD * population.skill_sd
     bar = bar if standard is None else checks.number("standard", standard)
     blacklist = strategy == "blacklist"
@@ -72,7 +82,9 @@ def simulate_editor(
     skill = rng.normal(population.skill_mean, population.skill_sd, n)
     selfish = rng.permutation(n) < round(selfish_share * n)
     retires = rng.integers(CAREER, size=n)
-    reviews, splits, barred = np.zeros(n, int), np.zeros(n, int), np.zeros(n, bool)
+    reviews = np.zeros(n, int)
+    splits = np.zeros(n, int)
+    barred = np.zeros(n, bool)
     totals = np.zeros(5)
     for cycle in range(n_cycles):
         authors = np.arange(cycle % 2, n, 2)
@@ -93,7 +105,9 @@ def simulate_editor(
             barred |= log_odds_selfish(splits, reviews, selfish_share, known) >= goal
             new = np.flatnonzero(retires == cycle % CAREER)
             skill[new] = rng.normal(population.skill_mean, population.skill_sd, len(new))
-            reviews[new], splits[new], barred[new] = 0, 0, False
+            reviews[new] = 0
+            splits[new] = 0
+            barred[new] = False
         if cycle >= n_cycles // 5:
             totals += (
                 accepted.sum(),
@@ -130,7 +144,16 @@ def _referees(
 def stationary_standard(
     *, selfish_share: float, population: Population = PAPERS_POPULATION, seed: int = 0
 ) -> float:
-    """Q: the mean accepted quality that a moving standard settles at, with no blacklist."""
+    """Q: the mean accepted quality that a moving standard settles at, with no blacklist.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> bi.referees.stationary_standard(selfish_share=0.1)
+    """
     # One large community stands in for the average of several of the usual size.
     run = simulate_editor(
         selfish_share=selfish_share,
@@ -165,8 +188,18 @@ def compare_strategies(
     seed: int | None = None,
     **options: Any,
 ) -> "StrategyComparison":
-    """Means of `n_runs` of `simulate_editor`, which takes the other options, over a grid."""
-    seed, rows = checks.seed(seed), []
+    """Means of `n_runs` of `simulate_editor`, which takes the other options, over a grid.
+
+    Returns
+    -------
+    StrategyComparison
+
+    Examples
+    --------
+    >>> bi.referees.compare_strategies(selfish_share=0.2, n_runs=1).table
+    """
+    seed = checks.seed(seed)
+    rows = []
     seeds = [
         checks.child_seed(seed, run) for run in range(checks.whole("n_runs", n_runs, most=1000))
     ]

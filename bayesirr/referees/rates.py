@@ -62,24 +62,41 @@ def disagreement_rates(*, standard: float, population: Population = PAPERS_POPUL
     With F the distribution of skill, g the density of quality and L the selfish floor,
     q_ss = 2 ∫_L^∞ g F (1 − F) and q_sd = ∫_L^Q g (1 − F) + ∫_Q^∞ g F. These replace the paper's
     equations 6 and 7.
+
+    Returns
+    -------
+    Rates
+
+    Examples
+    --------
+    >>> bi.referees.disagreement_rates(standard=114)
+
+    References
+    ----------
+    D'Andrea and O'Dwyer (2017), PLoS ONE 12, e0186111.
     """
-    standard, floor, over = (
-        checks.number("standard", standard),
-        population.selfish_floor,
-        population.over_papers,
-    )
+    standard = checks.number("standard", standard)
+    floor = population.selfish_floor
+    over = population.over_papers
     q_sd = over(lambda f: 1 - f, floor, standard) + over(lambda f: f, max(standard, floor))
     # Under a standard below the floor, impartial referees also accept what all selfish ones reject.
     return Rates(over(lambda f: 2 * f * (1 - f), floor), q_sd + over(lambda f: 1, standard, floor))
 
 
 def printed_rates(*, standard: float, population: Population = PAPERS_POPULATION) -> Rates:
-    """The paper's equations 6 and 7 as printed. They are wrong, but its simulations used them."""
-    standard, floor, over = (
-        checks.number("standard", standard),
-        population.selfish_floor,
-        population.over_papers,
-    )
+    """The paper's equations 6 and 7 as printed. They are wrong, but its simulations used them.
+
+    Returns
+    -------
+    Rates
+
+    Examples
+    --------
+    >>> bi.referees.printed_rates(standard=114)
+    """
+    standard = checks.number("standard", standard)
+    floor = population.selfish_floor
+    over = population.over_papers
     q_ss = over(lambda f: (f - population.less_skilled(floor)) * (1 - f), floor)
     return Rates(q_ss, over(lambda f: 1, floor) - over(lambda f: 1 - f, standard))
 

@@ -14,7 +14,7 @@ import scipy
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.common.files import PathLike
-from bayesirr.common.result import Printout, Result
+from bayesirr.common.result import Printout, Result, percent
 from bayesirr.data.cells import as_text, folded, read_labels, read_numbers
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.data.scores import in_rows
@@ -32,9 +32,19 @@ def screen(ratings: Ratings, *, threshold: float | str, probability: float = 0.9
 
     A score at least as good as `threshold` accepts. A review disagrees if its verdict differs
     from the majority of the item's other reviews; without such a majority it is not counted.
+
+    Returns
+    -------
+    Screening
+        With a `table` of referees.
+
+    Examples
+    --------
+    >>> bi.referees.screen(ratings, threshold=4).table
     """
     ratings = require_ratings(ratings).pre_scores()
-    rater, direction = ratings.raters("Screening"), ratings.direction("An accept threshold")
+    rater = ratings.raters("Screening")
+    direction = ratings.direction("An accept threshold")
     grades = [folded(grade) for grade in ratings.grades]
     if grades:
         threshold = grades.index(checks.choice("threshold", folded(threshold), grades)) + 1
@@ -58,13 +68,23 @@ def screen_counts(
     sheet: str | None = None,
     probability: float = 0.9,
 ) -> "Screening":
-    """`screen` for a table with a row a referee. The first three options name its columns."""
+    """`screen` for a table with a row a referee. The first three options name its columns.
+
+    Returns
+    -------
+    Screening
+
+    Examples
+    --------
+    >>> bi.referees.screen_counts("counts.csv").table
+    """
     table = open_sheet(source, [rater, n_reviews, disagreements], sheet)
     cells = np.array(
         [read_labels(table.column(name)).text() for name in (rater, n_reviews, disagreements)]
     )
     used = (cells != "").any(axis=0)
-    names, rows = cells[0, used], np.flatnonzero(used) + table.first_row
+    names = cells[0, used]
+    rows = np.flatnonzero(used) + table.first_row
     n, k = (read_numbers(list(map(as_text, x[used])), decimal=None) for x in cells[1:])
     whole = (n >= 0) & (k >= 0) & (n == np.floor(n)) & (k == np.floor(k)) & (n <= 1e9)
     faults = {
@@ -110,8 +130,11 @@ def _posterior(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The posterior over the common `rates`, and each record's probability of being unusual."""
     n, k = records.T
-    betaln, log_mass, unusual = scipy.special.betaln, [], []
-    size, share = (1 / _VARIATION - 1)[:, None], _UNUSUAL_SHARE[:, None, None]
+    betaln = scipy.special.betaln
+    log_mass = []
+    unusual = []
+    size = (1 / _VARIATION - 1)[:, None]
+    share = _UNUSUAL_SHARE[:, None, None]
     for rate in rates:
         a, b = rate * size, (1 - rate) * size
         ordinary = np.log1p(-share) + betaln(a + k, b + n - k) - betaln(a, b)
@@ -148,7 +171,7 @@ class Screening(Result):
                     f"{counted(self.table['n_reviews'].sum(), 'review')} compared"
                 ),
                 "Usual rate": (
-                    f"{self.usual_rate:.1%} of reviews disagree, estimated from these records"
+                    f"{percent(self.usual_rate, 1)} of reviews disagree, estimated from these records"
                 ),
                 "Rule": f"flag at a probability of {self.probability:g} or more",
             },

@@ -74,13 +74,13 @@ def _build(source: str, toolchain: Toolchain, target: Path) -> None:
         program.write_text(source, encoding="utf-8")
         command = [sys.executable, "-c", _BUILD, str(program)]
         if os.name == "nt":
-            script, shell, line = (
-                folder / "build.bat",
-                ["cmd", "/c"],
-                subprocess.list2cmdline(command),
-            )
+            script = folder / "build.bat"
+            shell = ["cmd", "/c"]
+            line = subprocess.list2cmdline(command)
         else:
-            script, shell, line = folder / "build.sh", ["bash"], shlex.join(command)
+            script = folder / "build.sh"
+            shell = ["bash"]
+            line = shlex.join(command)
         script.write_text(f"{toolchain.activation()}\n{line}\n", encoding="utf-8")
         log = folder / "build.log"
         variables = os.environ | {"CMDSTAN": str(toolchain.cmdstan), "TMPDIR": str(folder)}
@@ -103,7 +103,17 @@ def _build(source: str, toolchain: Toolchain, target: Path) -> None:
 
 
 def setup() -> str:
-    """Install CmdStan if need be and compile every program. Returns what was found."""
+    """Install CmdStan if need be and compile every program.
+
+    Returns
+    -------
+    str
+        The CmdStan and the programs that were found.
+
+    Examples
+    --------
+    >>> print(bi.setup())
+    """
     toolchain = find_toolchain()
     names = program_names()
     # A compiler takes about 2 GB, and a user's CmdStan may build shared parts on first use.

@@ -22,7 +22,8 @@ def share_truly_top(reliability: np.ndarray, share: float) -> np.ndarray:
 
     From Bartoš and Martinková (2024). The bivariate normal orthant is by Owen's T function.
     """
-    correlation, z = np.sqrt(reliability), scipy.special.ndtri(share)
+    correlation = np.sqrt(reliability)
+    z = scipy.special.ndtri(share)
     return 1 - 2 * scipy.special.owens_t(z, np.sqrt((1 - correlation) / (1 + correlation))) / share
 
 

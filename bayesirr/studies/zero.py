@@ -28,8 +28,22 @@ def zero_by_chance(
 
     With J items rated n times it is F(1 / (1 + n irr / (1 − irr)); J − 1, J(n − 1)). In an
     unbalanced design it is the share of `n_boot` simulated rounds at zero.
+
+    Returns
+    -------
+    ZeroByChance
+        With `probability` and `likelihoods()`.
+
+    Examples
+    --------
+    >>> bi.zero_by_chance(irr=0.04, n_items=55, n_raters=3).probability
+
+    References
+    ----------
+    Erosheva, Martinková and Lee (2021), J. R. Stat. Soc. A 184, 904–919.
     """
-    irr, seed = checks.share("irr", irr, zero=True), checks.seed(seed)
+    irr = checks.share("irr", irr, zero=True)
+    seed = checks.seed(seed)
     if (ratings is None) == (n_items is None and n_raters is None):
         raise RatingsError("Give the design as `ratings`, or as `n_items` and `n_raters`.")
     if ratings is None:
@@ -38,7 +52,8 @@ def zero_by_chance(
     else:
         seen = OneWayData.of(require_ratings(ratings).pre_scores().items).groups
         sizes, counts = seen.sizes, seen.counts
-    total, spare = counts.sum(), ((sizes - 1) * counts).sum()
+    total = counts.sum()
+    spare = ((sizes - 1) * counts).sum()
     squares = (irr + (1 - irr) / sizes) * counts * (total - 1) / total
     expected = Groups(sizes, counts, 0 * sizes, squares, np.array([(1 - irr) * spare]))
     if len(sizes) == 1:

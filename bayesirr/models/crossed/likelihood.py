@@ -170,7 +170,8 @@ class CrossedData:
         effects = relative[0] * solve(left)
         with_constant = collapsed.sum(axis=0) - shrunk[:, 0] @ collapsed - effects[:, 0] @ left
         explained = np.einsum("ij,ij->j", shrunk, collapsed) + np.einsum("ij,ij->j", effects, left)
-        total, mean = with_constant[0], with_constant[1:] / with_constant[0]
+        total = with_constant[0]
+        mean = with_constant[1:] / with_constant[0]
         return Solution(
             log_determinant + np.log1p(self.collapsed_sizes * relative[1]).sum(),
             total,

@@ -88,7 +88,8 @@ def _moment_steps(data: CrossedData, sums: Sums) -> np.ndarray:
 
 def _step_errors(data: CrossedData, step: np.ndarray) -> np.ndarray:
     """Standard errors of the steps, as if each factor were alone."""
-    relative, errors = data.relative(step), []
+    relative = data.relative(step)
+    errors = []
     for sizes, ratio, largest in zip(
         (data.explicit_sizes, data.collapsed_sizes), relative, data.largest, strict=True
     ):
@@ -101,14 +102,17 @@ def _step_errors(data: CrossedData, step: np.ndarray) -> np.ndarray:
 def estimate(data: CrossedData, method: str, n_boot: int, seed: int) -> Components:
     """Each component's estimate followed by its `n_boot` parametric bootstrap refits."""
     best = maximise(data, method)
-    steps, means, noise = best.step[None], np.array([best.mean]), np.array([best.var_residual])
+    steps = best.step[None]
+    means = np.array([best.mean])
+    noise = np.array([best.var_residual])
     truth = np.r_[data.relative(best.step), 1] * best.var_residual
     rng = np.random.default_rng(seed)
     batch = max(1, _MOST_CELLS // len(data.collapsed_sizes))
     for done in range(0, n_boot, batch):
         refits = refit(data, data.simulate(truth, min(batch, n_boot - done), rng), method, best)
         steps = np.vstack([steps, refits[0]])
-        means, noise = np.r_[means, best.mean + refits[1]], np.r_[noise, refits[2]]
+        means = np.r_[means, best.mean + refits[1]]
+        noise = np.r_[noise, refits[2]]
     item, rater = (data.by_role(data.relative(steps)) * noise[:, None]).T
     return {
         "mean": data.centre + data.unit * means,
@@ -122,7 +126,8 @@ class Surface:
     """Chebyshev interpolants of the least-squares solution, over a box of steps."""
 
     def __init__(self, data: CrossedData, sums: Sums, low: np.ndarray, high: np.ndarray) -> None:
-        self.middle, self.half = (low + high) / 2, (high - low) / 2
+        self.middle = (low + high) / 2
+        self.half = (high - low) / 2
         # The nearest singularity is π off the real axis, which sets how fast the error falls.
         rate = np.arcsinh(np.pi / self.half)
         self.degree = np.ceil(np.log(2e3 * data.n_ratings) / rate).astype(int).clip(3, 40)
@@ -154,14 +159,17 @@ class Surface:
     def lowest(self, coefficients: np.ndarray) -> np.ndarray:
         """The steps that minimise each interpolant, by scanning and zooming."""
         sets = np.arange(len(coefficients))
-        centre, reach, nodes = np.zeros((len(sets), 2)), 1.0, 41
+        centre = np.zeros((len(sets), 2))
+        reach = 1.0
+        nodes = 41
         while reach > 2e-6:
             points = np.clip(centre[..., None] + reach * np.linspace(-1, 1, nodes), -1, 1)
             best = self.on_grid(coefficients, points).reshape(len(sets), -1).argmin(axis=1)
             centre = np.column_stack(
                 [points[sets, 0, best // nodes], points[sets, 1, best % nodes]]
             )
-            reach, nodes = reach * 4 / (nodes - 1), 17
+            reach = reach * 4 / (nodes - 1)
+            nodes = 17
         return self.middle + self.half * centre
 
 
@@ -171,18 +179,14 @@ def refit(
     """The steps, mean and residual variance of many data sets whose optima lie about `near`."""
     restricted = int(method == "reml")
     df = data.n_ratings - restricted
-    low, high = (
-        np.maximum(near.step - 5 * near.error, 0),
-        np.minimum(near.step + 5 * near.error, LARGEST_STEP),
-    )
+    low = np.maximum(near.step - 5 * near.error, 0)
+    high = np.minimum(near.step + 5 * near.error, LARGEST_STEP)
     surface = Surface(data, sums, low, high)
     deviance = df * surface.log_residual + surface.log_determinant + restricted * surface.log_weight
     steps = surface.lowest(deviance)
     steps[steps < 1e-12] = 0
-    mean, noise = (
-        surface.at(surface.mean, steps),
-        np.exp(surface.at(surface.log_residual, steps)) / df,
-    )
+    mean = surface.at(surface.mean, steps)
+    noise = np.exp(surface.at(surface.log_residual, steps)) / df
     escaped = ((steps < low + 1e-9) & (low > 0)) | ((steps > high - 1e-9) & (high < LARGEST_STEP))
     if len(stray := np.flatnonzero(escaped.any(axis=1))):
         few = Sums(sums.explicit[:, stray], sums.collapsed[:, stray], sums.squares[stray])

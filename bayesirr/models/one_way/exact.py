@@ -41,7 +41,9 @@ class _Slices:
 
     def __init__(self, data: OneWayData, prior: JointPrior, log_ratio: np.ndarray) -> None:
         groups = data.groups
-        self.prior, self.unit, self.log_ratio = prior, data.unit, log_ratio
+        self.prior = prior
+        self.unit = data.unit
+        self.log_ratio = log_ratio
         self.ratio = np.exp(log_ratio)
         weight, self.total, self.mean, self.residual = groups.least_squares(self.ratio**2)
         self.n_ratings = groups.n_ratings.item()
@@ -72,7 +74,8 @@ class _Slices:
         centre = np.minimum(0.5 * np.log(self.residual / max(self.n_ratings - 3, 1)), wall)
         width = 7.5 / np.sqrt(2 * self.n_ratings)
         self.low, self.high = centre - width, np.minimum(centre + width * (1 + 2 * width), wall)
-        fraction, rows = np.linspace(0, 1, 17), np.arange(len(centre))
+        fraction = np.linspace(0, 1, 17)
+        rows = np.arange(len(centre))
         for _ in range(40):
             log_sd = self.at(fraction)
             values = self._without_mean(log_sd)
@@ -88,10 +91,8 @@ class _Slices:
             )
             top = log_sd[rows, np.minimum(last + 1, 16)]
             self.high = np.minimum(np.where(open_high, self.high + 2 * span, top), wall)
-            self.low, self.high = (
-                np.maximum(self.low, -3 * _REACH),
-                np.minimum(self.high, 3 * _REACH),
-            )
+            self.low = np.maximum(self.low, -3 * _REACH)
+            self.high = np.minimum(self.high, 3 * _REACH)
             if not unsettled.any():
                 break
         return self.low, self.high
@@ -147,7 +148,8 @@ class ExactPosterior:
         y = _Slices(self.data, self.prior, x).log_mass()
         for _ in range(30):
             # An interval matters if it may hold mass; it is split until the curve is tame there.
-            gaps, level = np.diff(x), np.maximum(y[1:], y[:-1]) - y.max()
+            gaps = np.diff(x)
+            level = np.maximum(y[1:], y[:-1]) - y.max()
             bend = np.abs(np.diff(np.diff(y) / gaps)) / (gaps[1:] + gaps[:-1])
             sag = np.maximum(np.r_[bend[0], bend], np.r_[bend, bend[-1]]) * gaps**2 / 4
             tolerance = 0.006 * np.exp(np.minimum(-level, 40) / 2.5)
@@ -174,7 +176,8 @@ class ExactPosterior:
             )
         near = np.flatnonzero(y > -_DROP - 4)
         kept = slice(max(near[0] - 1, 0), near[-1] + 2)
-        x, y = x[kept], np.maximum(y[kept], -3 * _DROP)
+        x = x[kept]
+        y = np.maximum(y[kept], -3 * _DROP)
         fine = np.interp(np.arange(24 * (len(x) - 1) + 1) / 24, np.arange(len(x)), x)
         below = _cumulative(np.exp(_smooth(x, y, fine)), fine)
         return fine, below / below[-1]
@@ -208,7 +211,9 @@ class ExactPosterior:
         """Quantiles of sd_item or sd_residual."""
         slices, weights, table = self._sd_table
         low = slices.low + (slices.log_ratio if name == "sd_item" else 0)
-        span, rows, last = slices.high - slices.low, np.arange(len(low)), table.shape[1] - 1
+        span = slices.high - slices.low
+        rows = np.arange(len(low))
+        last = table.shape[1] - 1
 
         def excess(log_sd: float, p: float) -> float:
             place = np.clip((log_sd - low) / span, 0, 1) * last
@@ -230,7 +235,9 @@ class ExactPosterior:
         weights, centres, sds = slices.mean_given(log_sd)
         weights = weights * cells * (rows / cells.sum(axis=1))[:, None]
         kept = weights > 1e-10
-        weights, centres, sds = weights[kept] / weights[kept].sum(), centres[kept], sds[kept]
+        weights = weights[kept] / weights[kept].sum()
+        centres = centres[kept]
+        sds = sds[kept]
 
         def excess(mean: float, p: float) -> float:
             return weights @ scipy.special.ndtr((mean - centres) / sds) - p
@@ -245,9 +252,11 @@ class ExactPosterior:
         return dict(zip(("mean", "sd_item", "sd_residual"), np.hstack(batches), strict=True))
 
     def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        slices, rows = self._slices(rng.random(n)), np.arange(n)
+        slices = self._slices(rng.random(n))
+        rows = np.arange(n)
         last = 64 if slices.n_ratings > 40 else 160
-        table, u = slices.distribution(np.linspace(0, 1, last + 1)), rng.random(n)
+        table = slices.distribution(np.linspace(0, 1, last + 1))
+        u = rng.random(n)
         cell = (table[:, 1:-1] <= u[:, None]).sum(axis=1)
         left, right = table[rows, cell], table[rows, cell + 1]
         log_sd = slices.at(((cell + (u - left) / (right - left)) / last)[:, None])

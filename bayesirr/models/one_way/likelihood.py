@@ -163,7 +163,8 @@ def log_likelihood(
     data: OneWayData, mean: np.ndarray, sd_item: np.ndarray, sd_residual: np.ndarray
 ) -> np.ndarray:
     """The whole log likelihood, up to a constant, at flat arrays of values in the scores' units."""
-    groups, noise = data.groups, (sd_residual / data.unit) ** 2
+    groups = data.groups
+    noise = (sd_residual / data.unit) ** 2
     weight, total, fitted, residual = groups.least_squares((sd_item / sd_residual) ** 2)
     residual = residual + total * ((mean - data.centre) / data.unit - fitted) ** 2
     log_weights = (groups.counts * np.log(weight)).sum(axis=0)

@@ -71,7 +71,8 @@ def _balanced(groups: Groups, restricted: int) -> np.ndarray:
 def _search(groups: Groups, restricted: int) -> np.ndarray:
     """Maximise over sd_item² / sd_residual². There can be two modes, so scan and then refine."""
     df = groups.n_ratings - restricted
-    largest, n_sets = groups.sizes.max(), len(groups.within)
+    largest = groups.sizes.max()
+    n_sets = len(groups.within)
     # Beyond this ratio the likelihood can only fall.
     bound = 2 * groups.n_ratings * _between(groups, 1.0)[1] / (groups.n_items - 1) / groups.within
     points = _FINE_SCAN_POINTS if n_sets == 1 else _SCAN_POINTS
@@ -98,7 +99,8 @@ def _search(groups: Groups, restricted: int) -> np.ndarray:
         return push * residual / (df * pull + 1e-300) - 1
 
     low, high = steps[np.maximum(best - 1, 0)], steps[best + 1]
-    before, step = low, (low + high) / 2
+    before = low
+    step = (low + high) / 2
     slope_before = slope(before)
     falls_from_zero = (low == 0) & (slope_before >= 0) & (best == 0)
     for _ in range(60):
@@ -108,7 +110,9 @@ def _search(groups: Groups, restricted: int) -> np.ndarray:
             secant = step - now * (step - before) / (now - slope_before)
         moved = np.where((secant >= low) & (secant <= high), secant, (low + high) / 2)
         moved = np.where(falls_from_zero | (np.abs(step - before) < 1e-9), step, moved)
-        before, slope_before, step = step, now, moved
+        before = step
+        slope_before = now
+        step = moved
         if np.abs(step - before).max() < 1e-6:
             break
 

@@ -17,13 +17,18 @@ def check_scores(layout: Layout, run: Run, level: float, seed: int) -> pd.DataFr
 
     Later stages are replicated given the pre-scores, which decided what was discussed.
     """
-    rng, at = np.random.default_rng(seed), checks.probabilities(level)
+    rng = np.random.default_rng(seed)
+    at = checks.probabilities(level)
     draws = {name: run.flat(name) for name in run.draws}
-    pre, readers, n_points = layout.rows(PRE), layout.readers, len(layout.points)
-    panel, first_bin = layout.item_panel[layout.item], layout.stage * n_points
+    pre = layout.rows(PRE)
+    readers = layout.readers
+    n_points = len(layout.points)
+    panel = layout.item_panel[layout.item]
+    first_bin = layout.stage * n_points
     counts = []
     for draw in rng.choice(len(draws["merit"]), N_REPLICATES):
-        merit, thresholds = draws["merit"][draw], draws["thresholds"][draw]
+        merit = draws["merit"][draw]
+        thresholds = draws["thresholds"][draw]
         shared = {name: float(x[draw]) for name, x in draws.items() if x.ndim == 1}
         bias = rng.normal(0, shared["sd_rater"], len(layout.rater_names))
         bias[layout.rater_load > 0] = -draws["severity"][draw]
