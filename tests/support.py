@@ -2,9 +2,15 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import stats
 
 import bayesirr as bi
+
+
+def with_stan(*values):
+    """A parameter set that needs a compiler."""
+    return pytest.param(*values, marks=pytest.mark.stan)
 
 
 def from_rows(rows, **options):

@@ -22,6 +22,7 @@ def need_data(text, public):
         public(name)
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_runs_from_top_to_bottom(path, public, tmp_path):
     book = nbformat.read(path, 4)
@@ -34,6 +35,7 @@ def test_a_notebook_runs_from_top_to_bottom(path, public, tmp_path):
     assert "NOT CONVERGED" not in str(outputs)
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if EXAMPLES.search(page.read_text(encoding="utf-8"))],

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from references import answers, further
 from scipy import optimize
 from support import dense_deviance, from_rows, irr_of, read, uneven
 
@@ -13,17 +14,29 @@ from bayesirr.models.crossed.likelihood import CrossedData, Sums
 seeds = st.integers(0, 10_000)
 
 
-def test_variance_components_match_lme4_on_every_data_set(real, reference):
-    table = reference("reference/variance_components.csv").fillna(0)
-    assert table["data"].nunique() > 8
+@pytest.mark.parametrize(
+    ("origin", "n_data_sets"), [("simulated", 12), ("public", 3), further("further", 9)]
+)
+def test_variance_components_match_lme4_on_every_data_set(data_set, origin, n_data_sets):
+    table = answers(origin, "variance_components").fillna(0)
+    assert table["data"].nunique() == n_data_sets
     for row in table.itertuples():
-        found = bi.estimate_irr(real(row.data), method=row.method, model=row.model, n_boot=0)
+        found = bi.estimate_irr(data_set(row.data), method=row.method, model=row.model, n_boot=0)
         total = row.var_item + row.var_rater + row.var_residual
         assert irr_of(found)[0] == pytest.approx(row.var_item / total, abs=1e-5), row
         assert found.variances.get("rater", 0) / total == pytest.approx(
             row.var_rater / total, abs=1e-4
         ), row
         assert found.summary().loc["mean", "estimate"] == pytest.approx(row.mean, rel=1e-5), row
+
+
+def test_reml_is_at_the_boundary_where_lme4_gives_zero(data_set):
+    zeros = answers("simulated", "variance_components").query("data == 'zero'")
+    assert len(zeros) == 4
+    for row in zeros.itertuples():
+        found = bi.estimate_irr(data_set("zero"), method=row.method, model=row.model, n_boot=0)
+        assert row.var_item < 1e-12
+        assert found.variances["item"] == 0 and found.at_boundary
 
 
 @pytest.mark.parametrize(
@@ -157,9 +170,10 @@ def test_crossed_coefficients_follow_their_definitions():
     assert found.summary()["estimate"][list(expected)].to_dict() == pytest.approx(expected)
 
 
-def test_the_classical_forms_match_psych(real, reference):
-    for name, expected in reference("reference/classical_icc.csv").groupby("data"):
-        found = bi.classical_icc(real(name)).summary().loc[expected["form"]]
+@pytest.mark.parametrize("origin", ["simulated", further("further")])
+def test_the_classical_forms_match_psych(data_set, origin):
+    for name, expected in answers(origin, "classical_icc").groupby("data"):
+        found = bi.classical_icc(data_set(name)).summary().loc[expected["form"]]
         columns = ["f", "df1", "df2", "lower", "upper"]
         np.testing.assert_allclose(
             found[["estimate", *columns]], expected[["icc", *columns]], rtol=1e-6

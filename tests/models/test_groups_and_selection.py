@@ -17,6 +17,7 @@ def two_groups(seed, noise, n_items=100):
     )
 
 
+@pytest.mark.stan
 def test_a_difference_in_noise_is_found():
     gap = (
         bi.fit_irr(two_groups(1, 1.5, 200), by="group", seed=1)
@@ -28,6 +29,7 @@ def test_a_difference_in_noise_is_found():
     assert 0 < gap["lower"] < 0.5 < gap["upper"]
 
 
+@pytest.mark.slow
 def test_no_difference_is_claimed_at_the_nominal_rate():
     fits = (
         bi.fit_irr(two_groups(seed, 1), by="group", engine="exact", n_draws=1000, seed=seed)
@@ -52,6 +54,7 @@ def test_a_group_column_must_describe_the_item():
         bi.fit_irr(read(table.assign(group=table["rater"])), by="group")
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize("share", [0.18, 0.3, 0.5])
 def test_the_full_range_is_recovered_from_the_top_of_nih(public, share):
     kept = bi.restrict(public("nih"), share=share)
@@ -60,6 +63,7 @@ def test_the_full_range_is_recovered_from_the_top_of_nih(public, share):
     assert fit.diagnostics.converged and irr_of(fit)[0] == pytest.approx(0.34, abs=0.08)
 
 
+@pytest.mark.stan
 def test_selected_intervals_cover_a_simulated_truth():
     found = []
     for seed in range(12):

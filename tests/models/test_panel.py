@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from references import further
 from scipy import special
 from support import assert_quantiles, from_rows, irr_of
 
@@ -20,6 +21,7 @@ def reread(table, **options):
     return bi.read_ratings(table, **defaults | options)
 
 
+@pytest.mark.stan
 def test_the_posterior_matches_importance_sampling_from_the_prior():
     cells = ["aAx1", "aBx1", "bAx2", "bBx3", "cCy3", "cAy2", "dDy1", "dAy2"]
     table = pd.DataFrame(map(list, cells), columns=["item", "rater", "panel", "score"])
@@ -61,6 +63,7 @@ def test_the_posterior_matches_importance_sampling_from_the_prior():
         assert_quantiles(ours, limits, fit.diagnostics.ess_bulk, (0.5, 0.1, 0.9))
 
 
+@pytest.mark.stan
 def test_simulated_truth_is_recovered_and_beats_raw_means():
     held, model, raw = [], [], []
     spiky = dict.fromkeys(
@@ -85,6 +88,7 @@ def test_simulated_truth_is_recovered_and_beats_raw_means():
     assert 0.86 <= np.mean(held) <= 0.94 and sum(model) > sum(raw)
 
 
+@pytest.mark.stan
 def test_no_rater_bias_is_found_where_there_is_none():
     ratings, _ = bi.simulate_panel(n_panels=4, n_raters=10, sd_rater=0, share_discussed=0, seed=1)
     found = bi.fit_panel(ratings, seed=1).summary().loc["sd_rater"]
@@ -101,6 +105,7 @@ def test_reversing_the_scale_and_shuffling_change_no_decision(small_round, panel
     np.testing.assert_allclose(first["adjusted_score"], 10 - second["adjusted_score"], atol=1e-5)
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize(
     ("options", "dropped"),
     [
@@ -119,6 +124,7 @@ def test_awkward_designs_are_fitted(options, dropped):
     )
 
 
+@pytest.mark.stan
 def test_letter_grades_with_unused_points():
     rows = ["AAB", "BBA", "DDB", "DBD", "ABA", "DDD", "BDB", "AAA"]
     fit = bi.fit_panel(from_rows(map(list, rows), scale=list("EDCBA"), best="high"), seed=1)
@@ -126,12 +132,14 @@ def test_letter_grades_with_unused_points():
     assert fit.predictive_check().table["observed"].tolist() == [0, 8, 0, 8, 8]
 
 
-@pytest.mark.parametrize("name", ["aibs", "snsf", "essays"])
-def test_real_data_converge_by_default(real, name):
-    checks = bi.fit_panel(real(name, best="high", scale=range(4)), seed=1).diagnostics
+@pytest.mark.stan
+@pytest.mark.parametrize("name", ["aibs", "snsf", further("essays")])
+def test_real_data_converge_by_default(data_set, name):
+    checks = bi.fit_panel(data_set(name, best="high", scale=range(4)), seed=1).diagnostics
     assert checks.rhat <= 1.01 and checks.divergences == 0 and checks.converged
 
 
+@pytest.mark.stan
 def test_two_steps_come_close_to_the_joint_fit():
     ratings, _ = bi.simulate_panel(
         n_panels=5, n_items=30, n_raters=10, share_discussed=0, share_shared=0.2, seed=1
@@ -148,8 +156,10 @@ def test_the_predictive_check_passes_on_data_from_the_model(panel_fit, small_rou
     assert table["observed"].between(table["lower"], table["upper"]).mean() > 0.85
 
 
-def test_cross_validation_gains_a_quarter_on_the_essays(real):
-    result = bi.cross_validate(real("essays", best="high", scale=range(4)), seed=1)
+@pytest.mark.further_data
+@pytest.mark.stan
+def test_cross_validation_gains_a_quarter_on_the_essays(data_set):
+    result = bi.cross_validate(data_set("essays", best="high", scale=range(4)), seed=1)
     assert (
         result.table.loc["full_model", "reduction"]
         > 0.25
@@ -157,6 +167,7 @@ def test_cross_validation_gains_a_quarter_on_the_essays(real):
     )
 
 
+@pytest.mark.stan
 def test_cross_validation_never_sees_the_held_out_score():
     ratings = from_rows([[1, 3], [2, 5], [4, 3], [5, 4], [1, 2]], best="low", scale=range(1, 6))
     found, totals = (

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from references import answers, further
 from scipy import stats
 from support import assert_quantiles, covariance, dense_posterior, irr_of, read, uneven
 
@@ -25,21 +26,34 @@ def least_ess(fit):
     return min(fit.diagnostics.ess_bulk, fit.diagnostics.ess_tail)
 
 
-def test_both_engines_match_brute_force_integration(real, reference):
-    for row in reference("reference/posterior_one_way.csv").itertuples():
-        ratings = real(row.data)
+def integrated_posteriors(origin, data_set):
+    """Ratings, with the median and 95% limits of their IRR by brute-force integration."""
+    for row in answers(origin, "posterior_one_way").itertuples():
+        ratings = data_set(row.data)
         if row.top_items < ratings.n_items:
             ratings = bi.restrict(
                 ratings, share=row.top_items / ratings.n_items, rank="ScoreRankAdj"
             )
-        limits = row.median, row.lower, row.upper
+        yield ratings, (row.median, row.lower, row.upper)
+
+
+@pytest.mark.parametrize("origin", ["public", further("further")])
+def test_the_exact_engine_matches_brute_force_integration(data_set, origin):
+    for ratings, limits in integrated_posteriors(origin, data_set):
         np.testing.assert_allclose(irr_of(bi.fit_irr(ratings, engine="exact")), limits, atol=5e-4)
+
+
+@pytest.mark.stan
+@pytest.mark.parametrize("origin", ["public", further("further")])
+def test_stan_matches_brute_force_integration(data_set, origin):
+    for ratings, limits in integrated_posteriors(origin, data_set):
         fit = bi.fit_irr(ratings, seed=1)
         assert fit.diagnostics.converged and fit.diagnostics.divergences == 0
         # The reference is rounded too coarsely to place a lower limit near zero.
         assert_quantiles(fit.draws()["irr_1"], limits[::2], least_ess(fit), (0.5, 0.975))
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize("n_items", [2, 4, 60])
 @pytest.mark.parametrize("name", PRIORS)
 def test_the_engines_agree_under_every_prior(name, n_items):
@@ -62,6 +76,7 @@ def test_the_exact_engine_matches_a_dense_likelihood():
         np.testing.assert_allclose(below, [0.5, 0.1, 0.9], atol=0.005)
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize(("n_items", "pool"), [(8, 4), (6, 12)])
 def test_the_crossed_posterior_matches_a_dense_likelihood(n_items, pool):
     table = uneven(2, n_items, pool)
@@ -72,29 +87,32 @@ def test_the_crossed_posterior_matches_a_dense_likelihood(n_items, pool):
         assert_quantiles(fit.draws()[name], limits, least_ess(fit), (0.5, 0.1, 0.9))
 
 
+@pytest.mark.stan
 def test_the_crossed_posterior_matches_brms_on_nih(public):
     fit = bi.fit_irr(public("nih"), model="crossed", seed=1)
     assert fit.diagnostics.converged
     np.testing.assert_allclose(irr_of(fit), [0.341, 0.313, 0.369], atol=0.004)
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize(
     "name",
     [
         "aibs",
         "snsf",
-        "aibs_whole_panel",
-        "conference",
-        "essays",
-        "shrout_fleiss",
-        "penicillin",
-        "insteval",
+        further("aibs_whole_panel"),
+        further("conference"),
+        further("essays"),
+        further("shrout_fleiss"),
+        further("penicillin"),
+        further("insteval"),
     ],
 )
-def test_the_crossed_model_converges_on_real_data(real, name):
-    assert bi.fit_irr(real(name), model="crossed", seed=1).diagnostics.converged
+def test_the_crossed_model_converges_on_real_data(data_set, name):
+    assert bi.fit_irr(data_set(name), model="crossed", seed=1).diagnostics.converged
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize(("times", "plus"), [(1, 1e9), (1e-6, 0), (12, 0)])
 @pytest.mark.parametrize("model", ["one_way", "crossed"])
 def test_stan_converges_in_any_units(times, plus, model):
@@ -107,6 +125,7 @@ def test_stan_converges_in_any_units(times, plus, model):
     assert_quantiles(fit.draws()["irr_1"], irr_of(usual), least_ess(fit))
 
 
+@pytest.mark.stan
 def test_a_seed_fixes_the_draws_and_exact_needs_none():
     ratings = read(uneven(1))
     first, again, other = (bi.fit_irr(ratings, seed=seed).summary() for seed in (1, 1, 2))
@@ -118,6 +137,7 @@ def test_a_seed_fixes_the_draws_and_exact_needs_none():
     )
 
 
+@pytest.mark.stan
 def test_idata_has_the_dense_log_likelihood_of_each_item():
     from arviz_stats import summary
 
@@ -133,6 +153,7 @@ def test_idata_has_the_dense_log_likelihood_of_each_item():
     assert "log_prior" in idata and "irr_1" in summary(idata).index
 
 
+@pytest.mark.stan
 @pytest.mark.parametrize("model", ["one_way", "crossed"])
 def test_the_densities_for_power_scaling_are_the_dense_ones(model):
     table = uneven(3)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import irr_of
+from support import irr_of, with_stan
 
 import bayesirr as bi
 from bayesirr.present.cli import main, values
@@ -37,6 +37,7 @@ def run(ratings, capsys):
     return command
 
 
+@pytest.mark.stan
 def test_the_demo_prints_stan_beside_reml_and_writes_its_figure(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "bayesirr", "demo"],
@@ -50,6 +51,7 @@ def test_the_demo_prints_stan_beside_reml_and_writes_its_figure(tmp_path):
     assert (tmp_path / "bayesirr_demo.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.stan
 def test_irr_gives_the_numbers_of_python(run, ratings):
     found = run(
         f"irr {FILE} --prior 'sd_item=HalfT(1, df=4)' --level 0.9 --seed 3 --json --save fit.nc "
@@ -74,21 +76,21 @@ def test_irr_gives_the_numbers_of_python(run, ratings):
     ("line", "expected"),
     [
         (f"irr {FILE} --engine exact", "Per rater"),
-        (f"irr {FILE} --model crossed", "ICC(Q, k)"),
-        (f"irr {FILE} --by panel --plot p.png --kind noise", "Group minus reference"),
-        (f"irr {FILE} --selected top --share 0.5", "extrapolated from the top 50%"),
+        with_stan(f"irr {FILE} --model crossed", "ICC(Q, k)"),
+        with_stan(f"irr {FILE} --by panel --plot p.png --kind noise", "Group minus reference"),
+        with_stan(f"irr {FILE} --selected top --share 0.5", "extrapolated from the top 50%"),
         (f"irr {FILE} --no-posterior --method anova --n-raters 5", "k = 5"),
-        (f"restrict {FILE} --shares 0.5:1:0.25 --keep top --plot p.pdf", "75%"),
+        with_stan(f"restrict {FILE} --shares 0.5:1:0.25 --keep top --plot p.pdf", "75%"),
         (f"sensitivity {FILE} --priors 'mine=half-normal(1)' 'BetaIRR(2, 2)'", "mine"),
         (f"sensitivity {FILE} --shares 0.5,1", "across restricted ranges"),
-        (f"plan {FILE} --true-score 3 --cutoff 4", "probability_clear"),
+        with_stan(f"plan {FILE} --true-score 3 --cutoff 4", "probability_clear"),
         ("plan --irr 0.5 --target 0.75", "takes 3 raters"),
-        (f"panel {FILE} --budget 50 --costs cost", "Spent"),
+        with_stan(f"panel {FILE} --budget 50 --costs cost", "Spent"),
         (f"referees {FILE} --threshold 4", "Usual rate"),
         ("referees --disagreements 3 --n-reviews 10 --selfish-share 0.1 --standard 114", "0.76904"),
         ("referees --standard 114 --plot p.png", "Disagreements needed"),
         ("referees --simulate --selfish-share 0.2 --n-cycles 50 --n-runs 1", "blacklist"),
-        ("setup", "CmdStan 2."),
+        with_stan("setup", "CmdStan 2."),
     ],
 )
 def test_each_mode_prints_its_result(run, line, expected):
@@ -103,6 +105,7 @@ def test_a_wide_table_gives_the_classical_forms(run):
     )
 
 
+@pytest.mark.stan
 def test_a_saved_panel_fit_funds_and_reports_without_a_refit(run):
     first = run(
         f"panel {FILE} --n-awards S1=2 S2=5 --lottery --save panel.nc --tables fund.csv --plot "
@@ -118,6 +121,7 @@ def test_a_saved_panel_fit_funds_and_reports_without_a_refit(run):
     assert "6 funded" in Path("bayesirr_report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.stan
 def test_the_snsf_file_reaches_a_funding_table_close_to_the_real_one(run, public):
     actual = public("snsf").item_values("funded") == "1"
     run("panel --dataset snsf --n-awards one=30 two=31 three=28 four=25 --seed 1 --tables fund.csv")
@@ -142,7 +146,7 @@ def test_the_snsf_file_reaches_a_funding_table_close_to_the_real_one(run, public
         (f"irr {FILE} --classical --by panel", "--by cannot be used"),
         (f"irr {FILE} --tables scores.csv", "same file as the input"),
         (f"irr {FILE} --plot absent/p.png", "folder does not exist"),
-        (f"irr {FILE} --plot p.png --kind other", "--kind"),
+        with_stan(f"irr {FILE} --plot p.png --kind other", "--kind"),
         (f"irr {FILE} --nonsense", "unrecognized"),
         (f"panel {FILE} --n-awards 500", "more than the items"),
         (f"panel {FILE} --lottery", "exactly one of --n-awards"),

@@ -57,6 +57,7 @@ def results(ratings):
     return {type(result): result for result in found}
 
 
+@pytest.mark.stan
 @pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize(
     ("of", "kind"),
@@ -70,6 +71,7 @@ def test_every_plot_draws_on_the_axes_given(results, of, kind):
     assert ax.has_data() and ax.get_xlabel() and pyplot.get_fignums() == before
 
 
+@pytest.mark.stan
 def test_the_restriction_plot_shows_the_table(results):
     result = next(x for x in results.values() if hasattr(x, "predicted"))
     ax = figure_of(result, keep="top").axes[0]
@@ -80,6 +82,7 @@ def test_the_restriction_plot_shows_the_table(results):
     )
 
 
+@pytest.mark.stan
 def test_a_whole_funding_table_plots_and_reports_but_a_part_does_not(results, tmp_path):
     table = next(x for x in results.values() if hasattr(x, "fund")).fund(n_awards=3)
     assert "Funding line" in bi.plot(table, ax=Figure().subplots()).get_legend_handles_labels()[1]
@@ -88,12 +91,14 @@ def test_a_whole_funding_table_plots_and_reports_but_a_part_does_not(results, tm
         bi.plot(table.head(3))
 
 
+@pytest.mark.stan
 def test_every_result_prints_and_escapes(results):
     for result in results.values():
         assert repr(result).startswith(result.printout().title)
         assert "<b>x" not in result._repr_html_()
 
 
+@pytest.mark.stan
 def test_the_report_is_self_contained_and_labels_stay_text(results, tmp_path):
     page = bi.write_report(
         results.values(), tmp_path / "r.html", title="<script>x</script>"
@@ -107,6 +112,7 @@ def test_the_report_is_self_contained_and_labels_stay_text(results, tmp_path):
     assert all(f">{html.escape(label)}<" in pictures for label in LABELS)
 
 
+@pytest.mark.stan
 def test_a_report_from_ratings_has_findings_methods_and_the_seed(ratings, tmp_path):
     page = bi.write_report(ratings, tmp_path / "r.html", seed=123, n_awards=3).read_text(
         encoding="utf-8"
@@ -125,12 +131,14 @@ def test_a_report_from_ratings_has_findings_methods_and_the_seed(ratings, tmp_pa
         assert part in page
 
 
+@pytest.mark.stan
 def test_a_report_says_what_it_left_out(tmp_path):
     ratings = from_rows([[1, 2], [3, 5], [4, 4]])
     page = bi.write_report(ratings, tmp_path / "r.html").read_text(encoding="utf-8")
     assert "Analyses left out" in page and "which end of the scale is best" in page
 
 
+@pytest.mark.stan
 def test_spreadsheets_keep_labels_as_text_and_numbers_unrounded(results, tmp_path):
     funding = next(x for x in results.values() if hasattr(x, "by_panel"))
     book = openpyxl.load_workbook(bi.write_tables(list(results.values()), tmp_path / "t.xlsx"))

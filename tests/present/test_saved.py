@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import xarray as xr
-from support import read, uneven
+from support import read, uneven, with_stan
 
 import bayesirr as bi
 
@@ -18,11 +18,11 @@ def ratings():
 @pytest.mark.parametrize(
     "options",
     [
-        {},
+        with_stan({}),
         {"engine": "exact", "prior": bi.BetaIRR(2, 3)},
-        {"model": "crossed", "prior": {"sd_rater": bi.Uniform(4)}},
-        {"selected": bi.Selected("top", share=0.6)},
-        {"by": "group"},
+        with_stan({"model": "crossed", "prior": {"sd_rater": bi.Uniform(4)}}),
+        with_stan({"selected": bi.Selected("top", share=0.6)}),
+        with_stan({"by": "group"}),
     ],
     ids=str,
 )

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from references import answers
 from scipy import stats
 
 import bayesirr as bi
@@ -51,8 +52,9 @@ def test_impossible_input_is_refused(k, n, share):
         referees.probability_selfish(k, n_reviews=n, selfish_share=share, standard=114)
 
 
-def test_the_simulation_matches_the_published_runs(reference):
-    for row in reference("reference/editor_strategies.csv").itertuples():
+@pytest.mark.slow
+def test_the_simulation_matches_the_published_runs():
+    for row in answers("public", "editor_strategies").itertuples():
         options = {
             "selfish_share": row.selfish_share,
             "strategy": row.strategy,

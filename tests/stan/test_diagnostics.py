@@ -37,6 +37,7 @@ def test_each_check_can_fail_a_fit(fault):
     assert "NOT CONVERGED" in Diagnostics(**good | fault).alert
 
 
+@pytest.mark.stan
 def test_a_short_run_tries_harder_by_itself():
     checks = bi.fit_irr(read(uneven(1)), n_draws=200, seed=1).diagnostics
     assert checks.converged and checks.attempts > 1 and checks.ess_bulk >= 400

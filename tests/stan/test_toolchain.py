@@ -14,8 +14,6 @@ import bayesirr as bi
 from bayesirr.stan import compiler, toolchain
 from bayesirr.stan.sampling import load_program
 
-posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-
 FUNCTIONS = """
 functions {
   #include functions/priors.stan
@@ -35,6 +33,8 @@ generated quantities {
 
 @pytest.fixture
 def no_cmdstan(monkeypatch, tmp_path):
+    # With no CmdStan to find, the search may run in a test that has no `stan` mark.
+    monkeypatch.setattr(compiler, "find_toolchain", toolchain.find_toolchain)
     monkeypatch.delenv("CMDSTAN", raising=False)
     for name in ("HOME", "USERPROFILE", "BAYESIRR_CACHE"):
         monkeypatch.setenv(name, str(tmp_path))
@@ -67,6 +67,7 @@ def test_a_failed_install_names_the_ways_out_and_exact_still_works(
     assert 0 < bi.fit_irr(read(uneven(1)), engine="exact").summary().loc["irr_1", "estimate"] < 1
 
 
+@pytest.mark.stan
 def test_a_fit_leaves_the_environment_and_the_folder_alone(monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     before = dict(os.environ)
@@ -108,7 +109,8 @@ def interrupt(process, once_running, how):
     return errors
 
 
-@posix
+@pytest.mark.stan
+@pytest.mark.posix
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_sweep_leaves_nothing_behind(tmp_path, how):
     compiler.executable("one_way")
@@ -121,7 +123,8 @@ def test_an_interrupted_sweep_leaves_nothing_behind(tmp_path, how):
     assert {path.name for path in tmp_path.rglob("*")} == {"a.csv", "scratch"}
 
 
-@posix
+@pytest.mark.stan
+@pytest.mark.posix
 def test_a_compile_survives_an_interrupt_and_a_race_and_its_functions_are_right(
     tmp_path, monkeypatch
 ):

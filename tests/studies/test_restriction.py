@@ -4,6 +4,7 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 import pytest
+from references import answers
 from support import from_rows, irr_of, read, uneven
 
 import bayesirr as bi
@@ -11,16 +12,21 @@ import bayesirr as bi
 LIMITS = ["estimate", "lower", "upper"]
 
 
-@pytest.mark.parametrize("name", ["aibs", "nih"])
-def test_the_sweep_matches_lme4(public, reference, name):
-    ratings, expected = (
-        public(name),
-        reference("reference/restriction_reml.csv").query("data == @name"),
-    )
+@pytest.mark.parametrize(
+    ("origin", "name", "rank"),
+    [
+        ("simulated", "balanced", None),
+        ("simulated", "unbalanced", None),
+        ("simulated", "ties", None),
+        ("public", "aibs", "ScoreRankAdj"),
+        ("public", "nih", "ScoreRankAdj"),
+    ],
+)
+def test_the_sweep_matches_lme4(data_set, origin, name, rank):
+    ratings = data_set(name, best="low")
+    expected = answers(origin, "restriction_reml").query("data == @name")
     shares = expected["n_items"].unique() / ratings.n_items
-    table = bi.range_restriction(
-        ratings, shares=shares, rank="ScoreRankAdj", engine="exact", n_boot=0
-    ).table
+    table = bi.range_restriction(ratings, shares=shares, rank=rank, engine="exact", n_boot=0).table
     both = expected.merge(table.query("method == 'reml'"), on=["keep", "n_items"])
     assert len(both) == len(expected)
     np.testing.assert_allclose(both["estimate"], both["irr_1"], atol=1e-5)
@@ -41,6 +47,7 @@ def test_every_row_is_the_fit_of_its_own_subset():
         )
 
 
+@pytest.mark.stan
 def test_the_engines_give_the_same_sweep():
     ratings = bi.simulate_ratings(n_items=80, seed=1)
     stan, exact = (
@@ -64,6 +71,7 @@ def test_row_order_cannot_change_a_sweep_with_ties():
     pd.testing.assert_frame_equal(first, second, atol=1e-6)
 
 
+@pytest.mark.stan
 def test_a_subset_that_cannot_be_fitted_gets_a_status():
     ratings = from_rows([[1, 1], [1, 1], [2, 2], [3, 5], [4, 7], [9, 6]], best="low")
     result = bi.range_restriction(ratings, shares=[1 / 3, 0.5, 1], keep="top", seed=1)
@@ -93,6 +101,7 @@ def test_the_predicted_band_holds_curves_from_the_model():
     assert np.mean(inside) > 0.9
 
 
+@pytest.mark.stan
 def test_the_ordinal_sweep_runs_on_aibs(public):
     result = bi.range_restriction(
         public("aibs"), model="ordinal", shares=[0.5, 1], keep="top", seed=1
@@ -101,6 +110,7 @@ def test_the_ordinal_sweep_runs_on_aibs(public):
     assert set(result.table["status"]) == {"ok"} and half < 0.15 and 0.25 < whole < 0.5
 
 
+@pytest.mark.stan
 def test_other_executors_give_the_same_numbers(small_round):
     from distributed import Client, LocalCluster
 

@@ -38,6 +38,7 @@ def test_power_scaling_tells_a_conflicting_prior_from_a_weak_one():
     assert set(weak["diagnosis"]) == {"ok"} and "conflict" in strong.loc["irr_1", "diagnosis"]
 
 
+@pytest.mark.stan
 def test_a_crossed_fit_goes_through_the_same_studies():
     fit = bi.fit_irr(
         bi.simulate_ratings(n_items=60, rater_share=0.3, seed=1), model="crossed", seed=1
