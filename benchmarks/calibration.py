@@ -9,8 +9,6 @@ from shared import run_chosen, show
 
 import bayesirr as bi
 from bayesirr.models.joint_prior import JointPrior, Location
-from bayesirr.models.normal import ONE_WAY_EFFORT, sample_one_way
-from bayesirr.models.one_way.likelihood import OneWayData
 
 N_SBC, N_ROUNDS = 1000, 400
 
@@ -26,8 +24,8 @@ def sbc():
         sizes = np.r_[2, rng.integers(1, 6, rng.integers(3, 100))]
         item = np.repeat(np.arange(len(sizes)), sizes)
         score = rng.normal(rng.normal(mean, true["sd_item"], len(sizes))[item], true["sd_residual"])
-        items = bi.read_ratings(pd.DataFrame({"item": item, "score": score})).items
-        run = sample_one_way(OneWayData.of(items), prior, ONE_WAY_EFFORT, seed)
+        ratings = bi.read_ratings(pd.DataFrame({"item": item, "score": score}))
+        run = bi.fit_irr(ratings, prior=prior, seed=seed).run
         unconverged += not run.diagnostics.converged
         draws = {name: run.flat(name) for name in true}
         for values in (true, draws):
@@ -53,7 +51,7 @@ def accuracy():
         for seed in range(cell * N_ROUNDS, (cell + 1) * N_ROUNDS):
             ratings = bi.simulate_ratings(n_items=n_items, n_raters=n_raters, irr=irr, seed=seed)
             reml = bi.estimate_irr(ratings, seed=seed).summary().to_numpy()[0]
-            found.append([reml, bi.fit_irr(ratings, engine="exact").irr_quantiles(at)])
+            found.append([reml, bi.fit_irr(ratings, engine="exact").quantiles("irr_1", at)])
         row = {"n_items": n_items, "n_raters": n_raters, "irr": irr}
         for name, (estimate, lower, upper) in zip(
             ("reml", "bayes"), np.transpose(found, (1, 2, 0)), strict=True

@@ -1,10 +1,13 @@
 """The notebooks, and the examples in the README and the manual, run as they are written."""
 
+import doctest
+import inspect
 import re
 import shlex
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from nbclient import NotebookClient
@@ -63,6 +66,31 @@ def test_a_pages_examples_run(page, public, tmp_path, monkeypatch):
         else:
             for line in re.findall(r"^\$ bayesirr (.*)", text.replace("\\\n", ""), re.MULTILINE):
                 assert main(shlex.split(line, comments=True)) == 0, line
+
+
+FUNCTIONS = {
+    f"{module.__name__}.{name}": function
+    for module in (bi, bi.referees)
+    for name in module.__all__
+    if inspect.isfunction(function := getattr(module, name))
+}
+
+
+@pytest.mark.stan
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_public_function_says_what_it_returns_and_its_example_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ratings = bi.simulate_panel(n_panels=1, n_items=30, n_raters=8, share_discussed=0, seed=1)[0]
+    ratings.table.rename(columns={"item": "proposal", "score": "merit"}).to_csv("scores.csv")
+    counts = {"rater": list("ABCDE"), "n_reviews": 10, "disagreements": range(5)}
+    pd.DataFrame(counts).to_csv("counts.csv")
+    text = inspect.getdoc(FUNCTIONS[name])
+    examples = doctest.DocTestParser().get_examples(text)
+    assert "Returns\n-------" in text and examples
+    scope = {"bi": bi, "ratings": ratings}
+    for example in examples:
+        exec(example.source, scope)
+    pyplot.close("all")
 
 
 def test_links_lead_somewhere():

@@ -1,11 +1,12 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import bayesirr
 
-LAYERS = ["common", "data", "stan", "reliability", "panel", "studies", "referees", "present"]
+LAYERS = ["common", "data", "stan", "decisions", "models", "studies", "referees", "present"]
 PACKAGE = Path(bayesirr.__file__).parent
 
 
@@ -25,6 +26,13 @@ def test_imports_run_one_way():
                 file
             )
             assert layer == "stan" or all(name[0] != "cmdstanpy" for name in names), file
+
+
+def test_only_the_models_ask_which_model_it_is():
+    asks = re.compile(r"model(\.name)? (==|!=|in) |isinstance\([\w.]*model,")
+    for layer in ("decisions", "studies", "present"):
+        for file in (PACKAGE / layer).rglob("*.py"):
+            assert not asks.search(file.read_text(encoding="utf-8")), file
 
 
 def test_importing_leaves_the_slow_libraries_alone():

@@ -171,7 +171,7 @@ class Screening(Result):
                     f"{counted(self.table['n_reviews'].sum(), 'review')} compared"
                 ),
                 "Usual rate": (
-                    f"{percent(self.usual_rate, 1)} of reviews disagree, estimated from these records"
+                    f"{percent(self.usual_rate, 1)} of reviews disagree, going by these records"
                 ),
                 "Rule": f"flag at a probability of {self.probability:g} or more",
             },

@@ -14,14 +14,14 @@ seeds = st.integers(0, 10_000)
 
 def draws_of_ranks(rng, n, noise):
     merit = rng.normal(rng.standard_normal(n), noise * rng.random(n), (200, n))
-    return np.argsort(np.argsort(-merit)) + 1, rng.permutation(n) + 1
+    return rules.Pool(np.argsort(np.argsort(-merit)) + 1, rng.permutation(n) + 1, np.arange(n))
 
 
 @given(seeds, st.floats(0, 40))
 def test_no_affordable_list_beats_the_knapsack(seed, budget):
     rng = np.random.default_rng(seed)
     costs = rng.uniform(1, 10, 9).round(2)
-    found = rules.by_budget(*draws_of_ranks(rng, 9, 2), costs, budget)
+    found = rules.by_budget(draws_of_ranks(rng, 9, 2), costs, budget)
     lists = np.array(list(product([0, 1], repeat=9)))
     best = (lists[lists @ costs <= budget] @ found.probability_top).max()
     assert (
@@ -34,8 +34,9 @@ def test_no_affordable_list_beats_the_knapsack(seed, budget):
 @given(seeds, st.integers(0, 12), st.sampled_from([0.01, 1, 10]))
 def test_the_lottery_always_fills_the_places_exactly(seed, n_awards, noise):
     rng = np.random.default_rng(seed)
-    ranks, raw = draws_of_ranks(rng, 12, noise)
-    found = rules.by_lottery(ranks, raw, n_awards, rng)
+    pool = draws_of_ranks(rng, 12, noise)
+    ranks = pool.ranks
+    found = rules.by_lottery(pool, n_awards, rng)
     assert found.funded.sum() == n_awards
     sure, out = found.funded & ~found.in_lottery, ~found.funded & ~found.in_lottery
     assert ranks.mean(axis=0)[sure].max(initial=0) <= ranks.mean(axis=0)[out].min(initial=99)
@@ -44,7 +45,9 @@ def test_the_lottery_always_fills_the_places_exactly(seed, n_awards, noise):
 def test_the_lottery_is_among_those_on_the_line_and_is_fair():
     ranks = np.array([[1, 2, 3, 4, 5], [1, 3, 4, 2, 5], [1, 4, 2, 3, 5]] * 10)
     draws = [
-        rules.by_lottery(ranks, np.arange(1, 6), 2, np.random.default_rng(seed))
+        rules.by_lottery(
+            rules.Pool(ranks, np.arange(1, 6), np.arange(5)), 2, np.random.default_rng(seed)
+        )
         for seed in range(900)
     ]
     assert draws[0].in_lottery.tolist() == [False, True, True, True, False]

@@ -158,7 +158,7 @@ def test_idata_has_the_dense_log_likelihood_of_each_item():
 def test_the_densities_for_power_scaling_are_the_dense_ones(model):
     table = uneven(3)
     fit = bi.fit_irr(read(table), model=model, prior=bi.HalfNormal(2), seed=1)
-    draws, found = fit.draws().head(20), fit.log_densities()
+    draws, found = fit.draws().head(20), fit.model.log_densities(fit.prior, fit.run)
     sds = draws.reindex(columns=["sd_item", "sd_rater", "sd_residual"], fill_value=0).to_numpy()
     likelihood = [
         stats.multivariate_normal.logpdf(table["score"] - mean, cov=covariance(table, *sd**2))

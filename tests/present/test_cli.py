@@ -9,7 +9,8 @@ import pytest
 from support import irr_of, with_stan
 
 import bayesirr as bi
-from bayesirr.present.cli import main, values
+from bayesirr.present import values
+from bayesirr.present.cli import main
 
 FILE = (
     "scores.csv --item proposal --score merit --rater reviewer --panel panel --best low --scale 1:9"
@@ -147,6 +148,10 @@ def test_the_snsf_file_reaches_a_funding_table_close_to_the_real_one(run, public
         (f"irr {FILE} --tables scores.csv", "same file as the input"),
         (f"irr {FILE} --plot absent/p.png", "folder does not exist"),
         with_stan(f"irr {FILE} --plot p.png --kind other", "--kind"),
+        (f"panel {FILE} --plot p.png --kind posterior", "--kind"),
+        (f"restrict {FILE} --plot p.png --kind noise", "--kind"),
+        (f"sensitivity {FILE} --keep bottom", "Give --shares too"),
+        (f"sensitivity {FILE} --rank cost", "Give --shares too"),
         (f"irr {FILE} --nonsense", "unrecognized"),
         (f"panel {FILE} --n-awards 500", "more than the items"),
         (f"panel {FILE} --lottery", "exactly one of --n-awards"),
@@ -165,6 +170,37 @@ def test_a_mistake_exits_2_with_one_message(run, line, message):
 def test_an_unconverged_fit_exits_3(run, impossible_checks):
     found = run(f"irr {FILE} --n-draws 40 --json", 3)
     assert not found["converged"] and found["posterior"][0]["status"] == "not converged"
+
+
+def test_the_estimate_is_drawn_at_the_level_printed(run):
+    found = run(f"irr {FILE} --no-posterior --level 0.5 --plot p.svg --json")["reml"][0]
+    drawn = Path("p.svg").read_text(encoding="utf-8")
+    assert f"({found['lower']:.2f} to {found['upper']:.2f})" in drawn and "50% interval" in drawn
+
+
+def test_a_list_to_fund_needs_no_raters_and_no_compiler(run, ratings):
+    line = "fund scores.csv --item proposal --score merit --best low --n-awards 4 --seed 1 --json"
+    first = run(f"{line} --engine exact --save fit.nc --plot p.png")
+    expected = bi.fit_irr(ratings, engine="exact", seed=1).fund(n_awards=4, pooled=True)
+    funded = {row["item"] for row in first["funding"] if row["funded"]}
+    assert funded == set(expected.index[expected["funded"]])
+    assert run("fund fit.nc --n-awards 4 --json") == first
+    run("report fit.nc --n-awards 4")
+    assert "4 funded" in Path("bayesirr_report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.stan
+def test_cross_validation_of_a_saved_fit_keeps_its_prior(run, monkeypatch):
+    monkeypatch.setattr("bayesirr.studies.validation.ENOUGH_HELD_OUT", 1)
+    fresh = run(f"panel {FILE} --prior 'sd_rater=LogNormal(3, 0.1)' --save p.nc --seed 1 --json")
+    saved = run("panel p.nc --cross-validate --json")
+    fit = bi.load("p.nc")
+    chosen, default = (
+        bi.cross_validate(fit.ratings, prior=x, seed=1).table["mean_squared_error"].iloc[-1]
+        for x in ({"sd_rater": bi.LogNormal(3, 0.1)}, None)
+    )
+    assert saved["cross_validation"][-1]["mean_squared_error"] == pytest.approx(chosen)
+    assert chosen != pytest.approx(default) and saved["panel"] == fresh["panel"]
 
 
 def test_ranges_have_no_rounding_error():

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from support import from_rows, irr_of
 
 import bayesirr as bi
-from bayesirr.present.plots import KINDS, figure_of
+from bayesirr.present.view import KINDS
 
 LABELS = ["=1+1", "<b>x</b>", "$a_b$", r"$\oops{$", "007", "_under", "@SUM(A1)", "{=A1}", "名前"]
 
@@ -66,7 +66,10 @@ def results(ratings):
 )
 def test_every_plot_draws_on_the_axes_given(results, of, kind):
     ax, before = Figure().subplots(), pyplot.get_fignums()
-    assert bi.plot(results[of], kind=kind, ax=ax) is ax
+    result = results[of]
+    if not KINDS[of][kind].when(result):
+        result = bi.fit_irr(result.ratings, engine="exact")
+    assert bi.plot(result, kind=kind, ax=ax) is ax
     ax.figure.draw_without_rendering()
     assert ax.has_data() and ax.get_xlabel() and pyplot.get_fignums() == before
 
@@ -74,7 +77,7 @@ def test_every_plot_draws_on_the_axes_given(results, of, kind):
 @pytest.mark.stan
 def test_the_restriction_plot_shows_the_table(results):
     result = next(x for x in results.values() if hasattr(x, "predicted"))
-    ax = figure_of(result, keep="top").axes[0]
+    ax = bi.plot(result, keep="top", ax=Figure().subplots())
     line = next(line for line in ax.lines if line.get_label().startswith("Posterior"))
     rows = result.table.query("keep == 'top' and method == 'bayes'")
     np.testing.assert_allclose(

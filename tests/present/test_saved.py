@@ -51,7 +51,7 @@ def test_a_panel_fit_comes_back_with_the_same_lottery(panel_fit, tmp_path):
     )
 
 
-@pytest.mark.parametrize("kind", ["irr", "groups", "panel"])
+@pytest.mark.parametrize("kind", ["irr", "groups", "panel", "exact", "crossed", "selected"])
 def test_files_of_format_1_still_open(kind):
     """Fits to simulated ratings, kept as they were written. Never make them again."""
     folder = Path(__file__).with_name("format_1")
@@ -62,11 +62,25 @@ def test_files_of_format_1_still_open(kind):
     )
 
 
+def test_a_format_1_panel_fit_gives_the_awards_that_it_gave():
+    folder = Path(__file__).with_name("format_1")
+    found = bi.load(folder / "panel.nc").fund(n_awards=3, lottery=True).reset_index()
+    expected = pd.read_csv(folder / "panel_funding.csv")
+    pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False)
+
+
+def test_a_format_1_fit_keeps_its_prior_and_can_be_saved_again(tmp_path):
+    old = bi.load(Path(__file__).with_name("format_1") / "exact.nc")
+    assert old.prior.parts["sd_item"] == bi.HalfT(2.5)
+    old.save(tmp_path / "new.nc")
+    assert repr(bi.load(tmp_path / "new.nc")) == repr(old)
+
+
 def test_other_files_are_refused(ratings, tmp_path, monkeypatch):
-    monkeypatch.setattr("bayesirr.data.archive.FORMAT_VERSION", 2)
+    monkeypatch.setattr("bayesirr.data.archive.FORMAT_VERSION", 99)
     bi.fit_irr(ratings, engine="exact").save(path := tmp_path / "fit.nc")
     monkeypatch.undo()
-    with pytest.raises(bi.RatingsError, match="format 2"):
+    with pytest.raises(bi.RatingsError, match="format 99"):
         bi.load(path)
     path.write_bytes(path.read_bytes()[:3000])
     with pytest.raises(bi.RatingsError, match="damaged"):

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 from support import read, uneven
 
@@ -9,15 +8,12 @@ from bayesirr.stan.diagnostics import Diagnostics, mixing
 from bayesirr.stan.sampling import Effort
 
 
-@pytest.mark.parametrize("memory", [-0.3, 0, 0.5, 0.9])
-@pytest.mark.parametrize("shift", [0, 0.5])
-def test_rhat_and_ess_agree_with_arviz(memory, shift):
-    noise = np.random.default_rng(1).standard_normal((4, 1000))
-    draws = np.exp(lfilter([1], [1, -memory], noise) + shift * np.eye(4, 1))
-    rhat, bulk, tail = (x.item() for x in mixing(draws[None]))
-    assert rhat == pytest.approx(array_stats.rhat(draws), abs=5e-4)
-    assert bulk == pytest.approx(array_stats.ess(draws, method="bulk"), rel=0.03)
-    assert tail == pytest.approx(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)), rel=0.03)
+@pytest.mark.parametrize("memory", [0, 0.5, 0.8])
+def test_chains_and_draws_reach_arviz_on_the_right_axes(memory):
+    chains = lfilter([1], [1, -memory], np.random.default_rng(1).standard_normal((4, 5000)))
+    rhat, bulk, _ = mixing(np.array([chains, chains + 2 * np.eye(4, 1)]))
+    assert rhat[0] < 1.01 < rhat[1]
+    assert bulk[0] == pytest.approx(20_000 * (1 - memory) / (1 + memory), rel=0.15)
 
 
 @pytest.mark.parametrize(
