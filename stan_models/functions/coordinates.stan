@@ -12,6 +12,13 @@ real ratio_jacobian(real z, real centre, real width, real n) {
   return ratio;
 }
 
+// x, bent over a scale of `width` so that it stays below `most`.
+real below_jacobian(real x, real most, real width) {
+  real room = (most - x) / width;
+  jacobian += log_inv_logit(room);
+  return most - width * log1p_exp(room);
+}
+
 // The residual SD from its unbounded log, bent so that no SD passes a uniform prior's limit.
 // `ratios` holds each SD over the residual SD, and `width` is the scale of the bend.
 real capped_jacobian(real log_sd, array[] real ratios, array[] real limit, real width) {
@@ -24,13 +31,28 @@ real capped_jacobian(real log_sd, array[] real ratios, array[] real limit, real 
         most = fmin(most, log(limit[i] / ratio));
       }
     }
-    real room = (most - log_sd) / width;
-    bent = most - width * log1p_exp(room);
-    jacobian += log_inv_logit(room);
+    bent = below_jacobian(log_sd, most, width);
   }
   // One factor for the exponential, and one for each SD that is a multiple of this one.
   jacobian += size(ratios) * bent;
   return exp(bent);
+}
+
+// A positive parameter from its unbounded log. `limit` is a uniform prior's, or 0 for none.
+real positive_jacobian(real x, real limit) {
+  real bent = x;
+  if (limit > 0) {
+    bent = below_jacobian(x, log(limit), 0.2);
+  }
+  jacobian += bent;
+  return exp(bent);
+}
+
+// An SD that may well be near zero. Softplus is linear above 0.05 or so, and exponential below.
+real small_sd_jacobian(real x, real limit) {
+  real soft = log1p_exp(x);
+  jacobian += log_inv_logit(x) - log(soft);
+  return positive_jacobian(log(0.05 * soft), limit);
 }
 
 // Normal effects are placed about the posterior they would have if `guess` measured each with
@@ -42,4 +64,11 @@ vector effect_spread(real sd, vector precision) {
 
 vector placed(vector z, vector spread, vector guess, vector precision) {
   return spread .* (z + spread .* (precision .* guess));
+}
+
+// Both steps and the Jacobian, for effects that are transformed parameters.
+vector effects_jacobian(vector z, real sd, vector guess, vector precision) {
+  vector[rows(z)] spread = effect_spread(sd, precision);
+  jacobian += sum(log(spread));
+  return placed(z, spread, guess, precision);
 }

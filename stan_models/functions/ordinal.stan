@@ -27,12 +27,36 @@ vector latent_lp(vector z, vector low, vector high, vector centre, vector sd) {
                                + (0.25 - 1e-16) * (inside .* erfc(flip .* z * -inv(sqrt2()))));
 }
 
-// The SD of a Dirichlet-weighted average plus normal noise. `first` and `second` are the averages
-// of the values and of their squares under the expected weights, which sum from `total`.
-vector average_sd(vector first, vector second, vector total, real sd) {
-  return sqrt((second - square(first)) ./ (total + 1) + square(sd));
+// The shares of the scale points come from breaking a stick: each point takes inv_logit(x) of what
+// the points below it left. This gives their logs, whose sum is also the log Jacobian.
+vector log_shares_jacobian(vector x) {
+  vector[rows(x) + 1] log_shares = append_row(log_inv_logit(x), 0)
+                                   + append_row(0, cumulative_sum(log1m_inv_logit(x)));
+  jacobian += sum(log_shares);
+  return log_shares;
 }
 
-real effects_log_density(vector effects, real sd) {
-  return -rows(effects) * log(sd) - 0.5 * dot_self(effects) / square(sd);
+// The thresholds that cut a standard normal into those shares. The factor keeps them finite.
+vector normal_cuts(vector x) {
+  return -inv_Phi((1 - 1e-15) * exp(cumulative_sum(log1m_inv_logit(x))));
+}
+
+// Each panel's version of `cuts`, with panel varying fastest, as it does in `gap`. A panel shifts
+// the anchor, and multiplies each gap between thresholds by exp(stretch + gap).
+vector panel_cuts(vector cuts, int anchor, vector shift, vector stretch, vector gap) {
+  int n_panels = rows(shift);
+  int n_cuts = rows(cuts);
+  int n_gaps = n_cuts - 1;
+  matrix[n_panels, n_gaps] widths = (exp(stretch) * (tail(cuts, n_gaps) - head(cuts, n_gaps))')
+                                    .* exp(to_matrix(gap, n_panels, n_gaps));
+  matrix[n_panels, n_cuts] moved;
+  moved[:, anchor] = cuts[anchor] + shift;
+  for (c in (anchor + 1):n_cuts) {
+    moved[:, c] = moved[:, c - 1] + widths[:, c - 1];
+  }
+  for (step in 1:(anchor - 1)) {
+    int c = anchor - step;
+    moved[:, c] = moved[:, c + 1] - widths[:, c];
+  }
+  return to_vector(moved);
 }

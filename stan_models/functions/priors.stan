@@ -16,6 +16,18 @@ real sd_log_prior(real sd, int family, real first, real second) {
   return -log(sd) - 0.5 * square(log(sd / first) / second);  // log-normal: median, log SD
 }
 
+// The same, for writing `sd ~ chosen(prior)`. `prior` holds the family and its two parameters.
+real chosen_lpdf(real sd, data array[] real prior) {
+  return sd_log_prior(sd, to_int(prior[1]), prior[2], prior[3]);
+}
+
+// A Beta prior on IRR = 1 / (1 + the sum of the squared ratios), as a density of the ratios. Each
+// is a noise SD over sd_item. Given IRR, every direction of the vector of ratios is as likely.
+real beta_irr_lpdf(array[] real ratios, array[] real shape) {
+  real noise = sum(square(ratios));
+  return (shape[2] - 0.5 * size(ratios)) * log(noise) - (shape[1] + shape[2]) * log1p(noise);
+}
+
 // The joint density of the SDs, with sd_item first. Either each has its own prior, or irr_shape
 // holds a Beta prior on IRR and the one listed prior is on the total SD.
 real sds_log_prior(array[] real sds, array[] int family, array[] real first, array[] real second,
@@ -28,11 +40,9 @@ real sds_log_prior(array[] real sds, array[] int family, array[] real first, arr
     }
     return total;
   }
-  real signal = square(sds[1]);
-  real noise = sum(square(sds[2:n]));
-  real variance_all = signal + noise;
-  return (irr_shape[1] - 0.5) * log(signal / variance_all)
-         + (irr_shape[2] - 0.5 * (n - 1)) * log(noise / variance_all)
-         + sd_log_prior(sqrt(variance_all), family[1], first[1], second[1])
-         - 0.5 * (n - 1) * log(variance_all);
+  real sd_total = sqrt(sum(square(sds)));
+  // The last line is the log Jacobian from the SDs to the ratios and the total.
+  return beta_irr_lpdf(to_array_1d(to_vector(sds[2:n]) / sds[1]) | irr_shape)
+         + sd_log_prior(sd_total, family[1], first[1], second[1])
+         + log(sd_total) - n * log(sds[1]);
 }

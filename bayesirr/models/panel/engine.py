@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesirr.common.checks import child_seed
 from bayesirr.models.panel.layout import NONREADER, POST, PRE, Layout
-from bayesirr.models.panel.placement import NAMES, Placement, used_parameters
+from bayesirr.models.panel.placement import Placement, used_parameters
 from bayesirr.models.panel.prior import PanelPrior
 from bayesirr.models.panel.process import latent_pre_scores
 from bayesirr.stan.sampling import Draws, Effort, Run, sample
@@ -21,9 +21,12 @@ def usual_effort(layout: Layout) -> Effort:
 
 def design_data(layout: Layout) -> dict[str, Any]:
     """The part of the data block that holds the scores."""
-    n_cuts, n_panels, readers = len(layout.points) - 1, layout.n_panels, layout.readers
+    n_cuts = len(layout.points) - 1
+    n_panels = layout.n_panels
+    readers = layout.readers
     # Positions in Stan's `edges`, whose last two entries stand for minus and plus infinity.
-    bottom, top = n_panels * n_cuts + 1, n_panels * n_cuts + 2
+    bottom = n_panels * n_cuts + 1
+    top = bottom + 1
     upper = layout.category * n_panels + layout.item_panel[layout.item] + 1
     low = np.r_[np.where(layout.category == 0, bottom, upper - n_panels), bottom]
     high = np.r_[np.where(layout.category == n_cuts, top, upper), top]
@@ -33,7 +36,8 @@ def design_data(layout: Layout) -> dict[str, Any]:
     plain = np.flatnonzero(~layout.discussed[layout.item])
     # An unseen pre-score has row −1, which picks the unbounded interval.
     pre_rows = np.r_[plain, readers.pre_row]
-    post, others = layout.rows(POST), layout.rows(NONREADER)
+    post = layout.rows(POST)
+    others = layout.rows(NONREADER)
     _, first, count = np.unique(
         layout.item[others] * (n_cuts + 1) + layout.category[others],
         return_index=True,
@@ -109,30 +113,22 @@ def sample_panel(
     Thresholds are shaped (chain, draw, panel, cut), and are measured from the raters' mean bias.
     """
     placement = placement or Placement.of(layout)
-    used = used_parameters(layout)
-
-    def named(draws: Draws) -> Draws:
-        values = [*np.moveaxis(draws["positive"], -1, 0), draws["rater_mean"]]
-        return {name: value for name, value in zip(NAMES, values, strict=True) if name in used}
-
-    data = design_data(layout) | placement.stan_data(layout) | prior.stan_data()
-    keep = ["positive", "rater_mean", "shared", "merit", "thresholds"]
+    data = design_data(layout) | placement.stan_data(layout) | prior.stan_data(layout)
+    keep = [*used_parameters(layout), "shared", "merit", "thresholds"]
     run = sample(
         "panel",
         data,
-        keep=keep + ["rater_effect"] * bool(data["n_raters"]),
-        monitor=lambda draws: list(reported(named(draws), layout).values()) * bool(data["n_free"]),
+        keep=[*keep, "rater_effect"] if data["n_raters"] else keep,
+        monitor=lambda draws: list(reported(draws, layout).values()) if data["n_free"] else [],
         effort=effort,
         seed=seed,
         effects="merit",
     )
-    shape = run.draws["merit"].shape[:2]
-    draws = named(run.draws) | {"shared": run.draws["shared"], "merit": run.draws["merit"]}
-    draws["thresholds"] = (
-        run.draws["thresholds"].reshape(*shape, -1, layout.n_panels).swapaxes(2, 3)
-    )
+    draws = dict(run.draws)
+    shape = draws["merit"].shape[:2]
+    draws["thresholds"] = draws["thresholds"].reshape(*shape, -1, layout.n_panels).swapaxes(2, 3)
     effects = np.zeros((*shape, len(layout.rater_names)))
-    effects[..., layout.rater_load > 1] = run.draws.get("rater_effect", 0)
+    effects[..., layout.rater_load > 1] = draws.pop("rater_effect", 0)
     _draw_lone_raters(effects, draws, layout, np.random.default_rng(child_seed(seed, 0)))
     draws["severity"] = -effects[..., layout.rater_load > 0]
     bulky = {name: draws[name].astype(np.float32) for name in ("merit", "thresholds", "severity")}
@@ -145,10 +141,10 @@ def _draw_lone_raters(
     """Fill in the raters that Stan integrated out, from their one pre-score."""
     rows = np.flatnonzero(layout.rater_load[layout.rater[layout.rows(PRE)]] == 1)
     for chain, into in enumerate(effects):
-        sd_rater, sd_residual = (
-            draws[name][chain, :, None] for name in ("sd_rater", "sd_residual")
-        )
-        total, merit = np.hypot(sd_rater, sd_residual), draws["merit"][chain][:, layout.item[rows]]
+        sd_rater = draws["sd_rater"][chain, :, None]
+        sd_residual = draws["sd_residual"][chain, :, None]
+        total = np.hypot(sd_rater, sd_residual)
+        merit = draws["merit"][chain][:, layout.item[rows]]
         latent = latent_pre_scores(layout, rows, merit, total, draws["thresholds"][chain], rng)
         centre = (latent - merit) * (sd_rater / total) ** 2
         into[:, layout.rater[rows]] = rng.normal(centre, sd_rater * sd_residual / total)

@@ -1,10 +1,10 @@
 """Rough estimates that centre and scale the coordinates in which `panel.stan` is sampled.
 
 They come from treating normal scores as continuous. They change how fast the sampler mixes,
-and never the posterior.
+and never the posterior. Only `fixed_at` does that, by conditioning on the shared parameters.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,23 @@ import scipy
 
 from bayesirr.models.coordinates import ratio_coordinates
 from bayesirr.models.panel.layout import NONREADER, POST, PRE, Layout
-from bayesirr.models.panel.prior import DEFAULTS
+from bayesirr.models.panel.prior import DEFAULTS, point_counts
 
-NAMES = list(DEFAULTS)
 # What one later score adds to the precision of a merit, roughly.
 _LATER_PRECISION = 0.25
+# A stage's Dirichlet parameters rise and fall together, so one coordinate moves them all.
+_MOVES_WITH = {
+    "post_own": "post_other",
+    "post_discussion": "post_other",
+    "nonreader_discussion": "nonreader_reader",
+}
 
 
 def used_parameters(layout: Layout) -> list[str]:
     """The shared parameters that this design informs."""
     used = ["sd_rater", "sd_residual"]
     if layout.n_panels > 1:
-        used += ["sd_shift", "sd_stretch", "sd_gap"][: 3 if len(layout.points) > 2 else 1]
+        used += ["sd_shift", "sd_stretch", "sd_gap"] if len(layout.points) > 2 else ["sd_shift"]
     if layout.has(POST):
         used += ["sd_post", "post_own", "post_discussion", "post_other"]
     if layout.has(NONREADER):
@@ -36,13 +41,12 @@ class Placement:
     """What is shared between panels. Variances are shares of a pre-score's total variance."""
 
     shares: np.ndarray
-    var_item: float
-    var_noise: float
-    ratio_width: float
-    ratio_size: float
-    centre: np.ndarray
-    basis: np.ndarray
-    varying: bool
+    var_item: float = 0
+    var_noise: float = 0
+    ratio_width: float = 0
+    ratio_size: float = 0
+    centre: np.ndarray = field(default_factory=lambda: np.empty(0))
+    basis: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
     def cuts(self) -> np.ndarray:
@@ -57,12 +61,9 @@ class Placement:
     @classmethod
     def of(cls, layout: Layout) -> "Placement":
         """Place every shared parameter that the design informs, and fix the others."""
-        pre = layout.rows(PRE)
-        counts = np.bincount(layout.category[pre], minlength=len(layout.points)) + 0.5
-        draft = cls(
-            counts / counts.sum(), 0, 0, 0, 0, np.empty(0), np.empty(0), layout.n_panels > 1
-        )
-        score, item = draft.normal_scores[layout.category[pre]], layout.item[pre]
+        counts = point_counts(layout)
+        draft = cls(counts / counts.sum())
+        item, score = draft._pre_scores(layout)
         size = np.maximum(np.bincount(item), 1)
         spare = len(score) - len(np.unique(item))
         within = np.sum((score - (np.bincount(item, score) / size)[item]) ** 2) / spare
@@ -77,18 +78,19 @@ class Placement:
         excess = np.mean(guess**2 * precision) if len(load) else 2.0
         ratio_centre, ratio_width = ratio_coordinates(np.log(max(excess, 0.7)), error)
 
-        n_items, n_panels = layout.n_items, layout.n_panels
-        n_post, n_later = np.sum(layout.stage == POST) + 10, layout.discussed.sum() + 5
+        n_post = np.sum(layout.stage == POST) + 10
+        n_later = layout.discussed.sum() + 5
+        panel_error = 10 / np.sqrt(layout.n_panels)
         above = np.cumsum(counts[::-1])[::-1][1:]
         places = {
             "sd_rater": (ratio_centre, 1.5),
             "sd_residual": (
                 0.5 * np.log(noise / draft.var_item),
-                min(np.sqrt(0.5 / n_items + 0.5 / spare) / (1 - noise), 0.5),
+                min(np.sqrt(0.5 / layout.n_items + 0.5 / spare) / (1 - noise), 0.5),
             ),
-            "sd_shift": (4.0, min(10 / np.sqrt(n_panels), 4)),
-            "sd_stretch": (1.5, min(10 / np.sqrt(n_panels), 2.5)),
-            "sd_gap": (1.5, min(10 / np.sqrt(n_panels), 2.0)),
+            "sd_shift": (4.0, min(panel_error, 4)),
+            "sd_stretch": (1.5, min(panel_error, 2.5)),
+            "sd_gap": (1.5, min(panel_error, 2.0)),
             "sd_post": (np.log(0.25), min(5 / np.sqrt(n_post), 0.4)),
             "sd_nonreader": (np.log(0.25), min(1.5 / np.sqrt(n_later), 0.4)),
             "post_own": (0.0, 2 / np.sqrt(n_post)),
@@ -98,22 +100,20 @@ class Placement:
             "nonreader_reader": (-0.7, 1 / np.sqrt(n_later)),
             "rater_mean": (0.0, 0.7 / np.sqrt(n_later)),
         }
-        centre = np.r_[[places[name][0] for name in NAMES], np.log(counts[:-1] / above)]
-        spread = np.r_[
-            [places[name][1] for name in NAMES], np.sqrt(1.5 / counts[:-1] + 1.5 / above)
-        ]
-        basis = np.diag(spread)
-        # A stage's Dirichlet parameters rise and fall together, so one coordinate moves them all.
-        basis[7:9, 9], basis[10, 11] = spread[9], spread[11]
-        used = used_parameters(layout)
-        free = np.r_[[name in used for name in NAMES], np.ones(len(above), bool)]
-        return replace(
-            draft,
-            ratio_width=ratio_width,
-            ratio_size=ratio_size,
-            centre=centre,
-            basis=basis[:, free],
-        )
+        centres, spreads = zip(*(places[name] for name in DEFAULTS), strict=True)
+        centre = np.r_[centres, np.log(counts[:-1] / above)]
+        basis = np.diag(np.r_[spreads, np.sqrt(1.5 / counts[:-1] + 1.5 / above)])
+        at = list(DEFAULTS).index
+        for name, leader in _MOVES_WITH.items():
+            basis[at(name), at(leader)] = spreads[at(leader)]
+        free = np.r_[np.isin(list(DEFAULTS), used_parameters(layout)), np.ones(len(above), bool)]
+        draft = replace(draft, ratio_width=ratio_width, ratio_size=ratio_size)
+        return replace(draft, centre=centre, basis=basis[:, free])
+
+    def _pre_scores(self, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+        """Each pre-score's item and normal score."""
+        pre = layout.rows(PRE)
+        return layout.item[pre], self.normal_scores[layout.category[pre]]
 
     def fixed_at(self, shared: np.ndarray) -> "Placement":
         """The same, with every shared parameter held at a value."""
@@ -121,9 +121,8 @@ class Placement:
 
     def rater_evidence(self, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """Each repeated rater's mean gap from what other readers predict, and its precision."""
-        pre = layout.rows(PRE)
-        item, rater = layout.item[pre], layout.rater[pre]
-        score = self.normal_scores[layout.category[pre]]
+        item, score = self._pre_scores(layout)
+        rater = layout.rater[layout.rows(PRE)]
         panel = layout.item_panel[item]
         score = score - (np.bincount(panel, score) / (np.bincount(panel) + 30))[panel]
         posterior = 1 / (1 / self.var_item + (np.bincount(item)[item] - 1) / self.var_noise)
@@ -136,9 +135,8 @@ class Placement:
     def stan_data(self, layout: Layout) -> dict[str, Any]:
         """The part of the data block that places the coordinates."""
         guess, precision = self.rater_evidence(layout)
-        pre = layout.rows(PRE)
+        lone = layout.rater_load[layout.rater[layout.rows(PRE)]] == 1
         return {
-            "anchor": int(np.abs(self.cuts).argmin()) + 1,
             "n_free": self.basis.shape[1],
             "shared_centre": self.centre,
             "shared_basis": self.basis,
@@ -147,42 +145,35 @@ class Placement:
             "rater_guess": guess,
             "rater_precision": precision,
             "rounding": max(0.0, 1 - self.shares @ self.normal_scores**2),
-            "lone_share": np.mean(layout.rater_load[layout.rater[pre]] == 1)
-            if layout.has(PRE)
-            else 0,
+            "lone_share": lone.mean() if len(lone) else 0,
             **self._panels(layout),
             **self._merits(layout),
         }
 
     def _panels(self, layout: Layout) -> dict[str, Any]:
-        pre, n = layout.rows(PRE), layout.n_panels
-        panel, score = layout.item_panel[layout.item[pre]], self.normal_scores[layout.category[pre]]
-        n_pre, n_items = (
-            np.maximum(np.bincount(panel, minlength=n), 1),
-            np.bincount(layout.item_panel),
-        )
+        n = layout.n_panels
+        item, score = self._pre_scores(layout)
+        panel = layout.item_panel[item]
+        n_pre = np.maximum(np.bincount(panel, minlength=n), 1)
+        n_items = np.bincount(layout.item_panel)
         mean = np.bincount(panel, score, n) / n_pre
         variance = (np.bincount(panel, (score - mean[panel]) ** 2, n) + 2) / (n_pre + 1)
         counts = np.zeros((len(self.shares), n))
-        np.add.at(
-            counts,
-            (layout.category, layout.item_panel[layout.item]),
-            np.where(layout.stage, 0.5, 1),
-        )
-        values = {
+        weight = np.where(layout.stage == PRE, 1, 0.5)
+        np.add.at(counts, (layout.category, layout.item_panel[layout.item]), weight)
+        return {
             "shift_guess": -mean,
             "shift_precision": 1 / (self.var_item / n_items + self.var_noise / n_pre),
             "stretch_guess": -0.5 * np.log(variance / (self.shares @ self.normal_scores**2)),
             "stretch_precision": 0.8 * n_pre * min(1, (len(self.shares) - 2) / 4),
             "gap_precision": 0.7 * counts[1:-1].ravel(),
         }
-        return {"n_varying": n * self.varying} | {
-            k: v if self.varying else [] for k, v in values.items()
-        }
 
     def _merits(self, layout: Layout) -> dict[str, Any]:
         """Each merit's guess: a weighted mean of its scores' latent centres, less rater effects."""
-        n_cuts, n_panels, item = len(self.cuts), layout.n_panels, layout.item
+        n_cuts = len(self.cuts)
+        n_panels = layout.n_panels
+        item = layout.item
         pre = layout.stage == PRE
         weight = np.where(pre, self.var_item / self.var_noise, _LATER_PRECISION)
         later = np.bincount(item, weight * ~pre)

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.models.joint_prior import in_print, named_priors, stan_priors
+from bayesirr.models.panel.layout import PRE, Layout
 from bayesirr.models.priors import (
     HalfCauchy,
     HalfNormal,
@@ -17,7 +21,7 @@ from bayesirr.models.priors import (
     to_record,
 )
 
-# In the order of panel.stan. Merit has SD 1, which sets the units.
+# Merit has SD 1, which sets the units.
 DEFAULTS: dict[str, SdPrior] = {
     "sd_rater": HalfT(1),
     "sd_residual": HalfT(2.5),
@@ -36,12 +40,35 @@ DEFAULTS: dict[str, SdPrior] = {
 CONCENTRATION = 0.5
 
 
+def point_counts(layout: Layout) -> np.ndarray:
+    """The pre-scores at each scale point, plus a half so that none is empty."""
+    return np.bincount(layout.category[layout.rows(PRE)], minlength=len(layout.points)) + 0.5
+
+
+class Pooling(NamedTuple):
+    """Whether panels vary the common thresholds, and the one about which they stretch them."""
+
+    varying: bool
+    anchor: int
+
+    @classmethod
+    def of(cls, layout: Layout) -> "Pooling":
+        """The anchor is the threshold that comes nearest to halving the pre-scores."""
+        counts = point_counts(layout)
+        cuts = scipy.special.ndtri(np.cumsum(counts / counts.sum())[:-1])
+        return cls(layout.n_panels > 1, int(np.abs(cuts).argmin()))
+
+
 @dataclass(frozen=True)
 class PanelPrior:
-    """A prior for each name in `DEFAULTS`, and the Dirichlet parameter of the thresholds."""
+    """A prior for each name in `DEFAULTS`, and the Dirichlet parameter of the thresholds.
+
+    `pooling` follows from the ratings being fitted, unless they are part of a larger round.
+    """
 
     parts: dict[str, Any]
     concentration: float = CONCENTRATION
+    pooling: Pooling | None = None
 
     @classmethod
     def of(cls, choice: Any) -> "PanelPrior":
@@ -62,13 +89,17 @@ class PanelPrior:
             )
         return cls(parts, concentration)
 
-    def stan_data(self) -> dict[str, Any]:
+    def stan_data(self, layout: Layout) -> dict[str, Any]:
         """The prior as data."""
         beta = self.parts.get("irr_1")
+        pooling = self.pooling or Pooling.of(layout)
         return stan_priors([self.parts[name] for name in DEFAULTS], 1.0) | {
             "n_irr_shape": 2 if beta else 0,
             "irr_shape": [beta.a, beta.b] if beta else [],
             "concentration": self.concentration,
+            "n_varying": layout.n_panels if pooling.varying else 0,
+            "anchor": pooling.anchor + 1,
+            **{f"at_{name}": at for at, name in enumerate(DEFAULTS, start=1)},
         }
 
     def in_print(self, used: list[str]) -> str:

@@ -14,9 +14,9 @@ from bayesirr.common.checks import child_seed
 from bayesirr.data.cells import groups_of
 from bayesirr.data.ratings import Ratings
 from bayesirr.models.panel.engine import sample_panel, usual_effort
-from bayesirr.models.panel.layout import NONREADER, Layout
+from bayesirr.models.panel.layout import NONREADER, PRE, Layout
 from bayesirr.models.panel.placement import Placement
-from bayesirr.models.panel.prior import PanelPrior
+from bayesirr.models.panel.prior import PanelPrior, Pooling
 from bayesirr.stan.diagnostics import Diagnostics
 from bayesirr.stan.jobs import run_jobs
 from bayesirr.stan.sampling import Draws, Effort, Run
@@ -56,11 +56,8 @@ class _PanelJob:
 
     def run(self) -> Run:
         run = sample_panel(Layout(self.ratings), self.prior, self.effort, self.seed, self.placement)
-        return Run(
-            _thinned({name: run.draws[name] for name in _LOCAL}, self.effort.each),
-            {},
-            run.diagnostics,
-        )
+        local = {name: run.draws[name] for name in _LOCAL}
+        return Run(_thinned(local, self.effort.each), {}, run.diagnostics)
 
 
 def _thinned(draws: Draws, each: int) -> Draws:
@@ -84,9 +81,10 @@ def sample_two_step(
     sampled = Layout(ratings.subset(np.isin(panel, first_step_panels(layout, seed))))
     sampled.check()
     usual = usual_effort(sampled)
-    effort = replace(usual, n_draws=SECOND_STEP_DRAWS, n_warmup=150, parallel=False).with_draws(
-        n_draws
-    )
+    effort = replace(usual, n_draws=SECOND_STEP_DRAWS, n_warmup=150, parallel=False)
+    effort = effort.with_draws(n_draws)
+    # A panel fitted alone must vary the thresholds in the way that the first step assumed.
+    prior = replace(prior, pooling=Pooling.of(sampled))
     placement = Placement.of(sampled)
     longer = replace(usual, n_draws=max(usual.n_draws, effort.n_draws), progress=progress)
     first = sample_panel(sampled, prior, longer, child_seed(seed, 1), placement)
@@ -103,24 +101,22 @@ def sample_two_step(
     order = np.argsort(np.concatenate(layout.by_panel()))
     draws["merit"] = np.concatenate([run.draws["merit"] for run in runs], axis=2)[..., order]
     draws["thresholds"] = np.concatenate([run.draws["thresholds"] for run in runs], axis=2)
-    readers = [np.unique(layout.rater[at[layout.stage[at] == 0]]) for at in rows]
+    readers = [np.unique(layout.rater[at[layout.stage[at] == PRE]]) for at in rows]
     draws["severity"] = _joined_severity(
         np.concatenate([run.draws["severity"] for run in runs], axis=2),
         np.concatenate(readers),
         float(first.draws["sd_rater"].mean()),
     )
     checks = Diagnostics.worst([first.diagnostics, *(run.diagnostics for run in runs)])
-    return Run(
-        draws,
-        _thinned(first.statistics, effort.each),
-        replace(checks, n_draws=first.diagnostics.n_draws),
-    )
+    checks = replace(checks, n_draws=first.diagnostics.n_draws)
+    return Run(draws, _thinned(first.statistics, effort.each), checks)
 
 
 def _joined_severity(by_seat: np.ndarray, rater: np.ndarray, sd_rater: float) -> np.ndarray:
     """One set of draws a rater: the product of their panels' normal evidence, with one prior."""
-    _, first, rater, seats = np.unique(rater, True, True, True)
-    mean, variance = by_seat.mean(axis=(0, 1)), by_seat.var(axis=(0, 1))
+    _, first, rater, seats = np.unique_all(rater)
+    mean = by_seat.mean(axis=(0, 1))
+    variance = by_seat.var(axis=(0, 1))
     gained = np.maximum(np.bincount(rater, 1 / variance - sd_rater**-2), 0)
     precision = gained + sd_rater**-2
     centre = np.where(seats > 1, np.bincount(rater, mean / variance) / precision, mean[first])
