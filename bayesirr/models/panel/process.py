@@ -24,7 +24,8 @@ def latent_pre_scores(
     """Normal draws confined to the categories seen in `rows`. Row −1 is not confined."""
     padding = [(0, 0)] * (thresholds.ndim - 1) + [(1, 1)]
     edges = np.pad(thresholds, padding, constant_values=(-1e3, 1e3))
-    panel, category = layout.item_panel[layout.item[rows]], layout.category[rows]
+    panel = layout.item_panel[layout.item[rows]]
+    category = layout.category[rows]
     low = (edges[..., panel, np.where(rows < 0, 0, category)] - centre) / sd
     high = (edges[..., panel, np.where(rows < 0, -1, category + 1)] - centre) / sd
     # The lower tail keeps its precision, so intervals in the upper one are reflected.
@@ -42,24 +43,24 @@ def later_scores(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Latent post-scores and then non-readers' scores, from the readers' latent pre-scores."""
-    readers, latent = layout.readers, []
-    heard = pre
+    readers = layout.readers
+    post = others = np.empty(0)
     if layout.has(POST):
         item = layout.item[layout.rows(POST)]
         at, present = _spans(readers.start, readers.position(item))
         own = at == readers.of_post[:, None]
         alpha = np.where(own, parameters["post_own"], parameters["post_other"])
         average = _average(pre[at], alpha, present, merit[item], parameters["post_discussion"], rng)
-        latent.append(rng.normal(average, parameters["sd_post"]))
-        heard = np.r_[pre, latent[0]]
+        post = rng.normal(average, parameters["sd_post"])
     if layout.has(NONREADER):
         item = layout.item[layout.rows(NONREADER)]
         at, present = _spans(readers.source_start, readers.position(item))
         alpha = np.full(at.shape, parameters["nonreader_reader"])
         pull = parameters["nonreader_discussion"]
-        average = _average(heard[readers.source[at]], alpha, present, merit[item], pull, rng)
-        latent.append(rng.normal(average, parameters["sd_nonreader"]))
-    return np.concatenate([np.empty(0), *latent])
+        heard = np.r_[pre, post][readers.source[at]]
+        average = _average(heard, alpha, present, merit[item], pull, rng)
+        others = rng.normal(average, parameters["sd_nonreader"])
+    return np.r_[post, others]
 
 
 def _spans(start: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -81,9 +81,27 @@ def simulate_panel(
         The share of each panel's members who also sit on the panel before it.
     **parameters
         True values in place of those in `TRUE_VALUES`, such as `sd_rater=0`.
+
+    Returns
+    -------
+    SimulatedPanel
+        The `ratings`, and the `truth`: merits, severities, thresholds and parameters.
+
+    Examples
+    --------
+    >>> ratings, truth = simulate_panel(n_panels=2, n_items=20, sd_rater=0.8, seed=1)
+    >>> len(truth.merit)
+    40
+
+    References
+    ----------
+    Johnson (2008). Statistical analysis of the National Institutes of Health peer review system.
+    PNAS 105, 11076–11080.
     """
-    n_panels, n_items = checks.whole("n_panels", n_panels), checks.whole("n_items", n_items)
-    n_raters, seed = checks.whole("n_raters", n_raters), checks.seed(seed)
+    n_panels = checks.whole("n_panels", n_panels)
+    n_items = checks.whole("n_items", n_items)
+    n_raters = checks.whole("n_raters", n_raters)
+    seed = checks.seed(seed)
     checks.whole("n_panels × n_items × n_raters", n_panels * n_items * n_raters, most=MOST_SEATS)
     limits = [
         checks.whole("n_readers", n, most=n_raters) for n in checks.several("n_readers", n_readers)
@@ -93,7 +111,8 @@ def simulate_panel(
     checks.share("share_absent", share_absent, zero=True)
     checks.share("share_shared", share_shared, zero=True, one=True)
     checks.choice("best", best, ("low", "high"))
-    true, rng = _true_values(parameters), np.random.default_rng(seed)
+    true = _true_values(parameters)
+    rng = np.random.default_rng(seed)
 
     panel = np.repeat(np.arange(n_panels), n_items)
     seats = np.argsort(rng.random((len(panel), n_raters)), axis=1)
@@ -108,39 +127,37 @@ def simulate_panel(
     pre = categories(latent[reads], thresholds, panel[item])
     standing = np.bincount(item, pre) / reads.sum(axis=1) + 1e-6 * rng.random(len(panel))
     place = np.argsort(np.argsort(-standing.reshape(n_panels, n_items))).ravel()
-    present = (place < round(share_discussed * n_items))[:, None] & (
-        rng.random(seats.shape) >= share_absent
-    )
+    discussed = place < round(share_discussed * n_items)
+    present = discussed[:, None] & (rng.random(seats.shape) >= share_absent)
     masks = {PRE: reads, POST: reads & present, NONREADER: ~reads & present}
     item = np.concatenate([np.nonzero(mask)[0] for mask in masks.values()])
     stage = np.repeat(list(masks), [mask.sum() for mask in masks.values()])
+    rater = np.concatenate([seats[mask] for mask in masks.values()])
+    items = pd.Index(numbered("P", len(panel)), name="item")
+    raters = pd.Index(numbered("R", len(bias)), name="rater")
+    panels = pd.Index(numbered("S", n_panels), name="panel")
+    # Taking every row drops the labels that no rating uses.
     everything = np.arange(len(item))
-    names = {
-        kind: numbered(kind, n)
-        for kind, n in (("P", len(panel)), ("R", len(bias)), ("S", n_panels))
-    }
-    layout = Layout(
-        Ratings(
-            np.ones(len(item)),
-            Labels(item, names["P"]),
-            Labels(np.concatenate([seats[mask] for mask in masks.values()]), names["R"]).take(
-                everything
-            ),
-            Labels(panel[item], names["S"]),
-            Labels(stage, np.array(STAGES, object)).take(everything),
-            best=best,
-            scale=tuple(map(float, range(1, n_points + 1))),
-            source="simulated",
-        )
+    unscored = Ratings(
+        np.ones(len(item)),
+        Labels(item, items.to_numpy(object)),
+        Labels(rater, raters.to_numpy(object)).take(everything),
+        Labels(panel[item], panels.to_numpy(object)),
+        Labels(stage, np.array(STAGES, object)).take(everything),
+        best=best,
+        scale=tuple(map(float, range(1, n_points + 1))),
+        source="simulated",
     )
+    layout = Layout(unscored)
     by_rater = np.argsort(seats, axis=1)
-    latent, reads = (np.take_along_axis(array, by_rater, axis=1) for array in (latent, reads))
+    latent = np.take_along_axis(latent, by_rater, axis=1)
+    reads = np.take_along_axis(reads, by_rater, axis=1)
     later = later_scores(layout, latent[reads & layout.discussed[:, None]], merit, true, rng)
     category = categories(np.r_[latent[reads], later], thresholds, panel[layout.item])
     truth = PanelTruth(
-        pd.Series(merit, pd.Index(names["P"], name="item"), name="merit"),
-        pd.Series(true["rater_mean"] - bias, pd.Index(names["R"], name="rater"), name="severity"),
-        pd.DataFrame(thresholds, pd.Index(names["S"], name="panel")),
+        pd.Series(merit, items, name="merit"),
+        pd.Series(true["rater_mean"] - bias, raters, name="severity"),
+        pd.DataFrame(thresholds, panels),
         true,
         seed,
     )
@@ -156,8 +173,10 @@ def _true_values(chosen: dict[str, float]) -> dict[str, float]:
     for name, value in chosen.items():
         if name.startswith("sd_"):
             checks.at_least(name, value, 0)
+        elif name == "rater_mean":
+            checks.number(name, value)
         else:
-            (checks.number if name == "rater_mean" else checks.positive)(name, value)
+            checks.positive(name, value)
     return TRUE_VALUES | chosen
 
 
