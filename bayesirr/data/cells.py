@@ -67,6 +67,16 @@ def distinct_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, kind
 
 
+def same_members(group: np.ndarray, member: np.ndarray) -> np.ndarray:
+    """For each group, a number shared by the groups that hold each member as often as it does."""
+    # A sum of random 64-bit marks names a group without a table of groups by members.
+    values, code = np.unique(member, return_inverse=True)
+    marks = np.random.default_rng(0).integers(2**64, size=len(values), dtype=np.uint64)
+    keys = np.zeros(group.max() + 1, np.uint64)
+    np.add.at(keys, group, marks[code])
+    return np.unique(keys, return_inverse=True)[1]
+
+
 def numbered(prefix: str, n: int) -> np.ndarray:
     """Labels such as P01 to P50, for simulated data."""
     digits = len(str(n))

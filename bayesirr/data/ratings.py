@@ -192,8 +192,8 @@ def scale_points(scale: tuple[float, ...] | tuple[str, ...]) -> np.ndarray:
 def require_ratings(value: Any) -> Ratings:
     """Refuse a raw table or a path where ratings are expected."""
     if not isinstance(value, Ratings):
-        raise RatingsError(
-            f"Expected ratings, but got {type(value).__name__}. Pass the file or table through "
-            "`read_ratings` first."
-        )
+        remedy = "Pass the file or table through `read_ratings` first."
+        if isinstance(value, Result):
+            remedy = "Pass the ratings that it was made from."
+        raise RatingsError(f"Expected ratings, but got {type(value).__name__}. {remedy}")
     return value

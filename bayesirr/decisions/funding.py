@@ -98,7 +98,7 @@ class FundingRule:
         else:
             amount = (
                 f"the top {percent(self.share)}"
-                if isinstance(self.share, float)
+                if isinstance(self.share, int | float)
                 else "the given number of awards"
             )
         how = (
@@ -129,9 +129,11 @@ def award(ranking: Ranking, rule: FundingRule, seed: int) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     parts = []
     for name, items in entries.pools.items():
-        pool = rules.Pool(ranking.draws[:, items], ranking.raw_rank[items], ranking.alike[items])
+        pool = rules.Pool(
+            ranking.draws[:, items], ranking.raw_rank[items], ranking.likeness.take(items)
+        )
         if costs is not None:
-            parts.append(rules.by_budget(pool, costs[items], amounts[name]))
+            parts.append(rules.by_budget(pool, costs[items], amounts[name], rng))
         elif rule.lottery:
             parts.append(rules.by_lottery(pool, amounts[name], rng))
         else:
@@ -230,11 +232,17 @@ class Funding(Result):
         return self._marked(pd.DataFrame.from_dict(rows, orient="index").rename_axis("panel"))
 
     def lines(self) -> pd.Series:
-        """Each panel's funding line: midway between the last funded expected rank and the next."""
+        """Each panel's funding line: midway between the last funded expected rank and the next.
+
+        It is NaN where the decisions do not follow expected rank, as with a budget.
+        """
 
         def line(pool: pd.DataFrame) -> float:
             places = np.r_[0, np.sort(pool["expected_rank"]), len(pool) + 1]
             n_funded = pool["funded"].sum()
+            by_rank = pool.sort_values("expected_rank")["decision"]
+            if not by_rank.map({"fund": 0, "lottery": 1, "reject": 2}).is_monotonic_increasing:
+                return np.nan
             return places[n_funded : n_funded + 2].mean()
 
         panels = self.table.groupby("panel", sort=False)
@@ -263,7 +271,7 @@ class Funding(Result):
         if (table["decision"] == "lottery").any():
             shown.append("funded")
             notes.append(
-                "A lottery costs a little of that number, to avoid deciding on tiny differences."
+                "Those figures include the luck of the draw, which avoids deciding on tiny gaps."
                 if self.lottery
                 else "The scores cannot tell the items on the line apart, so they drew lots."
             )

@@ -8,9 +8,9 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.result import INTERVAL
-from bayesirr.data.cells import distinct_rows
 from bayesirr.data.ratings import Ratings
-from bayesirr.decisions.ranks import Entries, Ranking, evened
+from bayesirr.decisions.likeness import Likeness
+from bayesirr.decisions.ranks import Entries, Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +19,13 @@ class Merits:
 
     `draws` is shaped (draw, item) and `severity` (draw, reader), in the order of `ratings`.
     `adjusted` gives each item's expected score from an average rater, given whether panels are
-    pooled. Items with the same number in `alike` are ones that the model cannot tell apart.
-    `pooling` says what a ranking over all panels assumes.
+    pooled. `pooling` says what a ranking over all panels assumes.
     """
 
     ratings: Ratings
     draws: np.ndarray
     adjusted: Callable[[bool], np.ndarray]
-    alike: np.ndarray
+    likeness: Likeness
     severity: np.ndarray | None
     unit: str
     pooling: str
@@ -38,7 +37,7 @@ class Merits:
         ratings: Ratings,
         item: np.ndarray,
         adjusted: np.ndarray,
-        alike: np.ndarray,
+        likeness: Likeness,
         rater: np.ndarray | None = None,
     ) -> "Merits":
         """From draws of item and rater effects that add to the score."""
@@ -46,15 +45,20 @@ class Merits:
         severity = None if rater is None else -direction * rater
         pooling = "Pooling assumes that a score means the same in every panel."
         return cls(
-            ratings, direction * item, lambda _: adjusted, alike, severity, "score points", pooling
+            ratings,
+            direction * item,
+            lambda _: adjusted,
+            likeness,
+            severity,
+            "score points",
+            pooling,
         )
 
     def ranking(self, pooled: bool) -> Ranking:
         """Draws of the ranks, within panels or over the whole round."""
         if pooled not in self._rankings:
             entries = Entries(self.ratings, pooled)
-            alike = distinct_rows(entries.pool, self.alike)[1]
-            self._rankings[pooled] = Ranking.of(entries, self.draws, alike)
+            self._rankings[pooled] = Ranking.of(entries, self.draws, self.likeness)
         return self._rankings[pooled]
 
     def items(self, pooled: bool, level: float) -> pd.DataFrame:
@@ -64,16 +68,14 @@ class Merits:
         at = checks.probabilities(level)
         limits = np.quantile(self.draws, at, axis=0).astype(float)
         ranks = np.quantile(ranking.draws, at[1:], axis=0, method="inverted_cdf")
-        figures = dict(zip(INTERVAL, limits, strict=True)) | {
-            "expected_rank": ranking.draws.mean(axis=0),
-            "rank_lower": ranks[0],
-            "rank_upper": ranks[1],
-            "adjusted_score": self.adjusted(pooled),
+        evened = ranking.likeness.evened
+        figures = {name: evened(x) for name, x in zip(INTERVAL, limits, strict=True)} | {
+            "expected_rank": evened(ranking.draws.mean(axis=0), -1),
+            "rank_lower": evened(ranks[0], -1),
+            "rank_upper": evened(ranks[1], -1),
+            "adjusted_score": evened(self.adjusted(pooled), self.ratings.direction("Ranking")),
         }
-        table = pd.DataFrame(
-            {name: evened(values, ranking.alike) for name, values in figures.items()},
-            pd.Index(self.ratings.item.names, name="item"),
-        )
+        table = pd.DataFrame(figures, pd.Index(self.ratings.item.names, name="item"))
         table.insert(0, "panel", entries.panel.text())
         table["raw_mean"] = entries.final.items.mean
         table["raw_rank"] = ranking.raw_rank

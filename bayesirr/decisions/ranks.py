@@ -8,6 +8,7 @@ import numpy as np
 from bayesirr.data.cells import Labels, groups_of
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
+from bayesirr.decisions.likeness import Likeness
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +53,10 @@ class Ranking:
     entries: Entries
     draws: np.ndarray
     raw_rank: np.ndarray
-    alike: np.ndarray
+    likeness: Likeness
 
     @classmethod
-    def of(cls, entries: Entries, merit: np.ndarray, alike: np.ndarray) -> "Ranking":
+    def of(cls, entries: Entries, merit: np.ndarray, likeness: Likeness) -> "Ranking":
         """Rank draws of merit. By raw mean, discussed items come before all others."""
         order = best_first(entries.final)
         standing = np.argsort(order[np.argsort(~entries.discussed[order], kind="stable")])
@@ -64,7 +65,7 @@ class Ranking:
         for items in entries.pools.values():
             draws[:, items] = rank(-merit[:, items])
             raw_rank[items] = rank(standing[items])
-        return cls(entries, draws, raw_rank, alike)
+        return cls(entries, draws, raw_rank, likeness.within(entries.pool))
 
 
 def rank(values: np.ndarray) -> np.ndarray:
@@ -72,9 +73,3 @@ def rank(values: np.ndarray) -> np.ndarray:
     ranks = np.empty(values.shape, np.int32)
     np.put_along_axis(ranks, np.argsort(values), np.arange(1, values.shape[-1] + 1), axis=-1)
     return ranks
-
-
-def evened(values: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """Each item's figure averaged over the items alike, between which only sampling error lies."""
-    means = np.bincount(alike, values)[alike] / np.bincount(alike)[alike]
-    return means if values.dtype.kind == "f" else np.rint(means).astype(values.dtype)

@@ -6,28 +6,27 @@ import numpy as np
 import scipy
 
 from bayesirr.common.errors import RatingsError
-from bayesirr.data.cells import distinct_rows
-from bayesirr.decisions.ranks import evened
+from bayesirr.decisions.likeness import Likeness
 
 _KNAPSACK_SECONDS = 120
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Draws of the ranks, shaped (draw, item), the raw ranks, and which items are alike."""
+    """Draws of the ranks, shaped (draw, item), the raw ranks, and any known order."""
 
     ranks: np.ndarray
     raw_rank: np.ndarray
-    alike: np.ndarray
+    likeness: Likeness
 
     @property
     def expected(self) -> np.ndarray:
         """Each item's expected rank."""
-        return self.chance(self.ranks)
+        return self.likeness.evened(self.ranks.mean(axis=0), -1)
 
     def chance(self, happened: np.ndarray) -> np.ndarray:
-        """Each item's average over the draws."""
-        return evened(happened.mean(axis=0), self.alike)
+        """Each item's share of the draws in which something good happened."""
+        return self.likeness.evened(happened.mean(axis=0))
 
 
 @dataclass(frozen=True)
@@ -41,21 +40,12 @@ class Awards:
 
 
 def by_count(pool: Pool, n_awards: int, rng: np.random.Generator) -> Awards:
-    """Fund those most likely to be in the top, which maximises the expected number that are.
-
-    If the line runs through items that are alike, they draw lots for the places left.
-    """
+    """Fund those most likely to be in the top, which maximises the expected number that are."""
     top = pool.chance(pool.ranks <= n_awards)
-    order = np.lexsort([pool.alike, pool.expected, -top])
+    order = np.lexsort([pool.likeness.alike, pool.expected, -top])
     funded = np.zeros(len(top), bool)
     funded[order[:n_awards]] = True
-    by_raw_mean = pool.raw_rank <= n_awards
-    tied = np.isin(pool.alike, np.intersect1d(pool.alike[funded], pool.alike[~funded]))
-    drawn = rng.permutation(np.flatnonzero(tied))
-    # Raw means cannot part them either, so the same draw serves both.
-    for chosen in (funded, by_raw_mean):
-        chosen[drawn] = np.arange(len(drawn)) < chosen[drawn].sum()
-    return Awards(top, funded, tied, by_raw_mean)
+    return _with_ties(pool.likeness, top, funded, pool.raw_rank <= n_awards, rng)
 
 
 def by_lottery(pool: Pool, n_awards: int, rng: np.random.Generator) -> Awards:
@@ -67,22 +57,22 @@ def by_lottery(pool: Pool, n_awards: int, rng: np.random.Generator) -> Awards:
     of it is rejected outright.
     """
     if n_awards in (0, len(pool.raw_rank)):
-        return by_count(pool, n_awards, rng)
+        # Nothing is drawn here, so later panels' draws must not move.
+        return by_count(pool, n_awards, np.random.default_rng(0))
     expected = pool.expected
     line = np.sort(expected)[n_awards - 1]
     quartiles = np.quantile(pool.ranks, [0.25, 0.75], axis=0, method="inverted_cdf")
-    better, worse = (evened(limit, pool.alike) for limit in quartiles)
+    better, worse = (pool.likeness.evened(limit, -1) for limit in quartiles)
     funded = (worse < line) & (expected < line)
     in_lottery = ~funded & ((better <= line) | (expected <= line))
     left = n_awards - funded.sum()
     funded[rng.permutation(np.flatnonzero(in_lottery))[:left]] = True
     in_lottery &= in_lottery.sum() > left
-    return Awards(
-        pool.chance(pool.ranks <= n_awards), funded, in_lottery, pool.raw_rank <= n_awards
-    )
+    by_raw_mean = pool.likeness.dealt(pool.raw_rank <= n_awards, ~funded)
+    return Awards(pool.chance(pool.ranks <= n_awards), funded, in_lottery, by_raw_mean)
 
 
-def by_budget(pool: Pool, costs: np.ndarray, budget: float) -> Awards:
+def by_budget(pool: Pool, costs: np.ndarray, budget: float, rng: np.random.Generator) -> Awards:
     """Maximise the expected number of truly top items within a budget, exactly (our rule).
 
     An item is truly top if going down the true ranking reaches it before the money runs out.
@@ -94,7 +84,8 @@ def by_budget(pool: Pool, costs: np.ndarray, budget: float) -> Awards:
     affordable = costs <= budget
     spent = np.cumsum((costs * affordable)[np.argsort(pool.ranks)], axis=1)
     reached = affordable & (np.take_along_axis(spent, pool.ranks - 1, axis=1) <= budget)
-    top = evened(reached.mean(axis=0), distinct_rows(pool.alike, costs)[1])
+    likeness = pool.likeness.within(costs)
+    top = likeness.evened(reached.mean(axis=0))
     # The second term breaks ties toward better ranks, and cannot outweigh half a draw.
     value = top * len(pool.ranks) + (n + 1 - pool.expected) / (2 * n * (n + 1))
     funded = np.zeros(n, bool)
@@ -104,7 +95,21 @@ def by_budget(pool: Pool, costs: np.ndarray, budget: float) -> Awards:
     for item in np.argsort(pool.raw_rank):
         by_raw_mean[item] = costs[item] <= left
         left -= by_raw_mean[item] * costs[item]
-    return Awards(top, funded, np.zeros(n, bool), by_raw_mean)
+    return _with_ties(likeness, top, funded, by_raw_mean, rng)
+
+
+def _with_ties(
+    likeness: Likeness,
+    top: np.ndarray,
+    funded: np.ndarray,
+    by_raw_mean: np.ndarray,
+    rng: np.random.Generator,
+) -> Awards:
+    """Where a list takes only some of several items alike, they draw lots for those places."""
+    lots = rng.random(len(funded))
+    # Raw means cannot part them either, so the same draw serves both lists.
+    drawn, raw = (likeness.dealt(chosen, lots) for chosen in (funded, by_raw_mean))
+    return Awards(top, drawn, likeness.split_by(funded), raw)
 
 
 def _knapsack(value: np.ndarray, costs: np.ndarray, budget: float) -> np.ndarray:

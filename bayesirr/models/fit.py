@@ -200,6 +200,8 @@ class Fit(Result):
         basis = self.model.title
         if self.merit_draws.severity is None:
             basis += ", which makes no allowance for harsh or lenient raters"
+        if self.ratings.stage is not None and not self.model.for_ranking:
+            basis += ". It uses pre-scores alone, and leaves out any item that has none"
         return Funding.decided(self.merit_draws, checked, level, seed, basis, self.alert)
 
     def fund(self, **rule: Any) -> pd.DataFrame:

@@ -136,8 +136,9 @@ def _write_files(outcome: Outcome, wanted: dict[str, Any]) -> None:
         export.write_tables(_tables(outcome), wanted["tables"])
     if "plot" in wanted:
         kind = wanted.get("kind")
-        drawn = next(x for x in outcome.results[::-1] if kind is None or kind in kinds_of(x))
-        options = outcome.options.get(drawn, {})
+        results = [*outcome.results[::-1], outcome.fit]
+        drawn = next(x for x in results if kind is None or kind in kinds_of(x))
+        options = outcome.options.get(drawn) or outcome.options.get(results[0], {})
         figure = figure_of(drawn, kind, shown=options)
         with replacing(wanted["plot"]) as scratch:
             figure.savefig(scratch, dpi=200)

@@ -1,6 +1,6 @@
 """How a view registers a command, what the command is given, and what it returns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,11 +35,11 @@ class Given(dict[str, Any]):
         """Refuse any flag that is left."""
         self.refuse(self, when)
 
-    def will_draw(self, *results: type[Result], but: str = "") -> None:
+    def will_draw(self, *results: type[Result], but: Collection[str] = ()) -> None:
         """Refuse, before the work, a --kind that none of these results has."""
-        kinds = [kind for result in results for kind in KINDS.get(result, {}) if kind != but]
+        kinds = [kind for result in results for kind in KINDS.get(result, {}) if kind not in but]
         if self.kind is not None:
-            checks.choice("kind", self.kind, kinds)
+            checks.choice("kind", self.kind, list(dict.fromkeys(kinds)))
 
     def ratings(self) -> Ratings:
         """The ratings that the file or --dataset names."""

@@ -1,6 +1,7 @@
 """Merits and decisions from the normal models."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,34 @@ def test_items_alike_get_the_same_figures_and_draw_lots(options):
         assert first == second
         winners |= first
     assert winners == {"P0", "P1", "P2", "P3"}
+
+
+@pytest.mark.parametrize("best", ["low", "high"])
+def test_with_equal_numbers_of_ratings_the_order_is_that_of_the_means(best):
+    ratings = replace(bi.simulate_ratings(n_items=200, seed=1), best=best)
+    fit = bi.fit_irr(ratings, engine="exact", n_draws=400, seed=1)
+    assert fit.merits()["raw_rank"].tolist() == list(range(1, 201))
+    assert all(fit.fund(n_awards=n).attrs["n_changed"] == 0 for n in range(10, 60, 5))
+
+
+def test_items_alike_draw_lots_under_a_budget_too():
+    fit = bi.fit_irr(
+        from_rows([[9, 9], [7, 8], [8, 7], [2, 3], [1, 3]], best="high"), engine="exact"
+    )
+    rule = {"budget": 20, "costs": dict.fromkeys(fit.ratings.item.names, 10)}
+    tables = [fit.fund(**rule, seed=seed) for seed in range(12)]
+    assert all(set(x["decision"][["P1", "P2"]]) == {"lottery"} for x in tables)
+    assert {x["funded"]["P1"] for x in tables} == {True, False}
+    assert all(x.attrs["n_changed"] == 0 for x in tables)
+
+
+@pytest.mark.stan
+def test_the_panel_model_declares_a_tie_between_identical_items():
+    rows = [[4, 4, 3]] * 3 + [[1, 2, 1], [2, 3, 1], [3, 2, 2], [1, 1, 3], [2, 2, 3], [3, 1, 2]]
+    prior = {"sd_residual": bi.LogNormal(1, 0.5)}
+    fit = bi.fit_panel(from_rows(rows, best="high", scale=range(1, 6)), prior=prior, seed=1)
+    tied = fit.fund(n_awards=1).head(3)
+    assert set(tied["decision"]) == {"lottery"} and tied["probability_top"].nunique() == 1
 
 
 def test_row_order_direction_and_saving_change_no_decision(tmp_path):

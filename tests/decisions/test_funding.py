@@ -8,20 +8,23 @@ from hypothesis import strategies as st
 
 import bayesirr as bi
 from bayesirr.decisions import rules
+from bayesirr.decisions.likeness import Likeness
 
 seeds = st.integers(0, 10_000)
 
 
 def draws_of_ranks(rng, n, noise):
     merit = rng.normal(rng.standard_normal(n), noise * rng.random(n), (200, n))
-    return rules.Pool(np.argsort(np.argsort(-merit)) + 1, rng.permutation(n) + 1, np.arange(n))
+    return rules.Pool(
+        np.argsort(np.argsort(-merit)) + 1, rng.permutation(n) + 1, Likeness.of(np.arange(n))
+    )
 
 
 @given(seeds, st.floats(0, 40))
 def test_no_affordable_list_beats_the_knapsack(seed, budget):
     rng = np.random.default_rng(seed)
     costs = rng.uniform(1, 10, 9).round(2)
-    found = rules.by_budget(draws_of_ranks(rng, 9, 2), costs, budget)
+    found = rules.by_budget(draws_of_ranks(rng, 9, 2), costs, budget, rng)
     lists = np.array(list(product([0, 1], repeat=9)))
     best = (lists[lists @ costs <= budget] @ found.probability_top).max()
     assert (
@@ -46,7 +49,9 @@ def test_the_lottery_is_among_those_on_the_line_and_is_fair():
     ranks = np.array([[1, 2, 3, 4, 5], [1, 3, 4, 2, 5], [1, 4, 2, 3, 5]] * 10)
     draws = [
         rules.by_lottery(
-            rules.Pool(ranks, np.arange(1, 6), np.arange(5)), 2, np.random.default_rng(seed)
+            rules.Pool(ranks, np.arange(1, 6), Likeness.of(np.arange(5))),
+            2,
+            np.random.default_rng(seed),
         )
         for seed in range(900)
     ]

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayesirr.common.errors import RatingsError
-from bayesirr.data.cells import distinct_rows, groups_of
+from bayesirr.data.cells import same_members
 from bayesirr.data.order import tied_ranks
 from bayesirr.data.ratings import Ratings
+from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
 from bayesirr.models.coordinates import ratio_coordinates
@@ -72,7 +73,7 @@ class Crossed(NormalModel):
             for x, mean in zip(sds, draws["mean"], strict=True)
         ]
         true, item, rater = (np.vstack(part) for part in zip(*parts, strict=True))
-        return Merits.in_points(ratings, item, true.mean(axis=0), _alike(ratings), rater)
+        return Merits.in_points(ratings, item, true.mean(axis=0), _likeness(ratings), rater)
 
     def methods(self) -> str:
         return (
@@ -84,16 +85,16 @@ class Crossed(NormalModel):
         return self.ratings.design.cautions()
 
 
-def _alike(ratings: Ratings) -> np.ndarray:
-    """Items with the same raters and the same total are alike. So are raters seen only once."""
+def _likeness(ratings: Ratings) -> Likeness:
+    """Totals order the items that have the same raters. Raters seen once stand for one another."""
     rater = ratings.raters("The crossed model")
+    item = ratings.item.codes
     lone = rater.counts[rater.codes] == 1
-    seat = np.where(lone, -1, rater.codes)
-    teams: dict[bytes, int] = {}
-    rows = groups_of(ratings.item.codes)
-    team = [teams.setdefault(np.sort(seat[at]).tobytes(), len(teams)) for at in rows]
-    totals = (np.bincount(ratings.item.codes, ratings.score * part) for part in (lone, ~lone))
-    return distinct_rows(np.array(team), *map(tied_ranks, totals))[1]
+    team = same_members(item, np.where(lone, -1, rater.codes))
+    # A lone rater's score has a weight of its own, so it must match unless there is no other.
+    mixed = np.bincount(item, ~lone) > 0
+    apart = tied_ranks(mixed * np.bincount(item, ratings.score * lone))
+    return Likeness.of(team, ratings.direction("Ranking") * ratings.items.mean).within(apart)
 
 
 def _stan_data(data: CrossedData) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesirr.data.cells import distinct_rows
-from bayesirr.data.order import tied_ranks
+from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
 from bayesirr.models.coefficients import irr
@@ -56,9 +56,9 @@ class OneWay(NormalModel):
         draws = run.spaced(n_merit_draws(run, ratings.n_items))
         centre, sd = _conditional(draws, items.size, items.mean)
         effects = np.random.default_rng(seed).normal(centre, sd)
-        alike = distinct_rows(items.size, tied_ranks(items.mean))[1]
+        likeness = Likeness.of(items.size, ratings.direction("Ranking") * items.mean)
         adjusted = draws["mean"].mean() + centre.mean(axis=0)
-        return Merits.in_points(ratings, effects, adjusted, alike)
+        return Merits.in_points(ratings, effects, adjusted, likeness)
 
     def true_scores(self, run: Run, probability: np.ndarray, seed: int) -> np.ndarray:
         items = self.ratings.items

@@ -9,7 +9,9 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, listed
+from bayesirr.data.cells import distinct_rows, same_members
 from bayesirr.data.ratings import STAGES
+from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Model, Settings
 from bayesirr.models.coefficients import irr
@@ -114,11 +116,14 @@ class Panel(Model):
             noise = run.flat("sd_residual")[some, None]
             return expected_scores(layout, layout.item_panel, merit[some], noise, thresholds)
 
+        # Readers seen once stand for one another, unless their pre-scores feed later scores.
+        lone = (layout.rater_load[layout.rater] == 1) & ~layout.discussed[layout.item]
+        scores = distinct_rows(np.where(lone, -1, layout.rater), layout.stage, layout.category)[1]
         return Merits(
             self.ratings,
             merit,
             adjusted,
-            alike=np.arange(layout.n_items),
+            likeness=Likeness.of(same_members(layout.item, scores)).within(layout.item_panel),
             severity=run.flat("severity"),
             unit="SDs of merit",
             pooling="Pooling assumes that every panel's items are equally good on average.",

@@ -77,7 +77,7 @@ def rank_intervals(
                 markersize=4 if few else 2.2,
                 label=label,
             )
-    if lines is not None:
+    if lines is not None and lines.notna().any():
         funded = [lines[pool["panel"].iloc[0]] for pool in shown.values()]
         ax.hlines(
             funded,

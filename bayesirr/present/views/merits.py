@@ -220,7 +220,7 @@ def panel(given: Given) -> Outcome:
     checks.at_least("n_raters", shown.get("n_raters", 1), 1)
     funds = bool(rule.keys() - {"pooled"})
     validate = given.pop("cross_validate", False)
-    given.will_draw(Fit, *([CrossValidation] if validate else []), but="posterior")
+    given.will_draw(Fit, *([CrossValidation] if validate else []), but=["posterior"])
     if isinstance(source, Ratings):
         if funds:
             FundingRule(**rule).check(source)

@@ -200,7 +200,8 @@ def irr(given: Given) -> Outcome:
         options["selected"] = Selected(given.pop("selected"), share=given.pop("share"))
     if "by" in options:
         given.finish("with --by")
-    given.will_draw(Ratings, GroupedFit if "by" in options else IrrComparison)
+    lacking = ["check"] if options.get("model") == "crossed" else ["check", "raters"]
+    given.will_draw(Ratings, GroupedFit if "by" in options else Fit, but=lacking)
     fit = fit_irr(ratings, **options)
     result = fit if "by" in options else compare_irr(fit, **given)
     return Outcome([ratings, result], {result: shown}, fit)
