@@ -215,15 +215,17 @@ model {
   vector[n_latent] pre = rater_mean
                          + pre_scores_lp(z_pre, low, high, merit[pre_item], bias, sd_noise);
 
-  // Stage 2.
-  vector[n_discussed] discussion = merit[discussed_item] - rater_mean;
-  vector[n_post] post = post_scores_lp(
-      z_post, edges[post_low], edges[post_high], post_discussed, post_reader, n_others,
-      discussion, pre, reader_start, post_own, post_discussion, post_other, sd_post);
+  if (n_discussed > 0) {
+    // Stage 2.
+    vector[n_discussed] discussion = merit[discussed_item] - rater_mean;
+    vector[n_post] post = post_scores_lp(
+        z_post, edges[post_low], edges[post_high], post_discussed, post_reader, n_others,
+        discussion, pre, reader_start, post_own, post_discussion, post_other, sd_post);
 
-  // Stage 3.
-  vector[n_sources] heard = append_row(pre, post)[source];
-  target += dot_product(cell_count, nonreader_log_probability(
-      edges[cell_low], edges[cell_high], cell_discussed, discussion, heard, source_start, n_heard,
-      nonreader_discussion, nonreader_reader, sd_nonreader));
+    // Stage 3.
+    vector[n_sources] heard = append_row(pre, post)[source];
+    target += dot_product(cell_count, nonreader_log_probability(
+        edges[cell_low], edges[cell_high], cell_discussed, discussion, heard, source_start,
+        n_heard, nonreader_discussion, nonreader_reader, sd_nonreader));
+  }
 }

@@ -18,7 +18,10 @@ real sd_log_prior(real sd, int family, real first, real second) {
 
 // The same, for writing `sd ~ chosen(prior)`. `prior` holds the family and its two parameters.
 real chosen_lpdf(real sd, data array[] real prior) {
-  return sd_log_prior(sd, to_int(prior[1]), prior[2], prior[3]);
+  int family = to_int(prior[1]);
+  real first = prior[2];
+  real second = prior[3];
+  return sd_log_prior(sd, family, first, second);
 }
 
 // A Beta prior on IRR = 1 / (1 + the sum of the squared ratios), as a density of the ratios. Each
