@@ -19,6 +19,7 @@ from bayesirr.models.priors import (
     HalfT,
     InverseGamma,
     LogNormal,
+    StudentT,
     Uniform,
 )
 from bayesirr.models.saved import load
@@ -50,6 +51,7 @@ __all__ = [
     "RatingsError",
     "Selected",
     "StanError",
+    "StudentT",
     "Uniform",
     "__version__",
     "classical_icc",

@@ -8,7 +8,6 @@ from scipy import stats
 from shared import run_chosen, show
 
 import bayesirr as bi
-from bayesirr.models.joint_prior import JointPrior, Location
 
 N_SBC, N_ROUNDS = 1000, 400
 
@@ -16,7 +15,7 @@ N_SBC, N_ROUNDS = 1000, 400
 def sbc():
     """Simulation-based calibration: the truth's rank among the draws must be uniform."""
     # The default prior is set from the data, so here it is pinned at its usual value.
-    prior = JointPrior.of(None, ("sd_item", "sd_residual"), Location(0, 2.5))
+    prior = {"sd_item": bi.HalfT(2.5), "sd_residual": bi.HalfT(2.5), "mean": bi.StudentT(0, 2.5)}
     rng, ranks, unconverged = np.random.default_rng(1), [], 0
     for seed in range(N_SBC):
         mean, sd_item, sd_residual = 2.5 * rng.standard_t(3, 3)

@@ -62,13 +62,13 @@ def dense_deviance(table, variances, restricted):
 def dense_posterior(table, crossed=False, n=60_000):
     """Weighted draws of each SD and the mean under the default prior, by importance sampling."""
     y, rng = table["score"].to_numpy(), np.random.default_rng(0)
-    scale = max(2.5, stats.median_abs_deviation(y, scale="normal"))
+    scale = 2.5 * y.std(ddof=1)
     proposal = stats.halfcauchy(scale=y.std() * 0.7)
     uniform = stats.qmc.Halton(4, seed=rng).random(n).T
     sds = np.minimum(proposal.ppf(uniform[:3]), 1e3) + 1e-3
-    log_weight = (stats.t.logpdf(sds, 3, scale=scale) - proposal.logpdf(sds))[
-        [0, 1, 2] if crossed else [0, 2]
-    ].sum(axis=0)
+    log_weight = (
+        stats.t.logpdf(sds, 3, scale=[[scale], [scale / 2.5], [scale]]) - proposal.logpdf(sds)
+    )[[0, 1, 2] if crossed else [0, 2]].sum(axis=0)
     sds[1] *= crossed
     matrix = covariance(table, *sds**2)
     solved = np.linalg.solve(matrix, np.column_stack([np.ones(len(y)), y])[None])

@@ -15,6 +15,15 @@ from bayesirr.data.design import Design, ItemScores
 STAGES = ("pre", "post", "nonreader")
 
 
+@dataclass(frozen=True)
+class Slice:
+    """These are the `keep` `share` of a round's items, by mean score or else by a `rank` column."""
+
+    keep: str
+    share: float
+    rank: str | None = None
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Ratings(Result):
     """Scores with their item and, where known, their rater, panel and stage.
@@ -33,6 +42,7 @@ class Ratings(Result):
     n_blank: int = 0
     source: str = ""
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+    slice: Slice | None = None
 
     def __len__(self) -> int:
         return len(self.score)

@@ -12,6 +12,8 @@ from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.ranks import Entries, Ranking
 
+SAME_SCORES = "Pooling assumes that a score means the same in every panel."
+
 
 @dataclass(frozen=True, eq=False)
 class Merits:
@@ -43,7 +45,6 @@ class Merits:
         """From draws of item and rater effects that add to the score."""
         direction = ratings.direction("Ranking items or raters")
         severity = None if rater is None else -direction * rater
-        pooling = "Pooling assumes that a score means the same in every panel."
         return cls(
             ratings,
             direction * item,
@@ -51,7 +52,7 @@ class Merits:
             likeness,
             severity,
             "score points",
-            pooling,
+            SAME_SCORES,
         )
 
     def ranking(self, pooled: bool) -> Ranking:

@@ -85,9 +85,9 @@ class Model:
         """Reasonable choices other than the default, for a sensitivity analysis."""
         raise NotImplementedError
 
-    def implied_irr(self, prior: Any) -> np.ndarray:
+    def implied_irr(self, prior: Any, rng: np.random.Generator | None = None) -> np.ndarray:
         """Prior draws of `irr_1`."""
-        return prior.draw_irr(np.random.default_rng(0), 200_000)
+        return prior.draw_irr(rng or np.random.default_rng(0), 200_000)
 
     def sample(self, prior: Any, settings: Settings) -> Run:
         """The posterior by Stan."""
@@ -119,7 +119,7 @@ class Model:
 
     def log_densities(self, prior: Any, run: Run) -> Draws:
         """`log_prior` and `log_likelihood` at each draw, up to constants, if they are known."""
-        return {}
+        return {n: run.draws[n] for n in ("log_prior", "log_likelihood") if n in run.draws}
 
     def item_log_likelihood(self, draws: Draws) -> np.ndarray | None:
         """The log likelihood of each item at each draw, if items are independent."""

@@ -6,9 +6,12 @@ from typing import Any
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.data.ratings import Ratings, require_ratings
+from bayesirr.data.scale import why_coarse
 from bayesirr.models.base import Model, Settings
 from bayesirr.models.fit import Fit, Request
 from bayesirr.models.groups import fit_groups
+from bayesirr.models.ordinal.crossed import CrossedOrdinal
+from bayesirr.models.ordinal.model import Ordinal
 from bayesirr.models.panel.model import Panel
 from bayesirr.models.registry import normal_model
 from bayesirr.models.selected import Selected, SelectedOneWay
@@ -18,6 +21,7 @@ def fit_irr(
     ratings: Ratings,
     *,
     model: str = "one_way",
+    family: str | None = None,
     engine: str = "stan",
     prior: Any = None,
     by: str | None = None,
@@ -34,11 +38,15 @@ def fit_irr(
     ----------
     model
         "one_way", or "crossed" to give raters effects of their own.
+    family
+        "normal", or "ordinal" for a latent normal cut by thresholds. The default is ordinal on a
+        scale of five points or fewer, or if one score holds 40% of the ratings, unless the engine
+        is exact or the prior is in the units of the scores.
     engine
-        "stan", or "exact" for the same one-way posterior by quadrature, with no compiler.
+        "stan", or "exact" for the same normal one-way posterior by quadrature, with no compiler.
     prior
         One prior for every SD, a `BetaIRR`, or a mapping from names such as "sd_item" to priors.
-        The default is half-t(3, 0, max(2.5, 1.4826 MAD)).
+        The default is a half-t scaled to the scores, and "brms" is that of the paper.
     by
         A column that puts items in groups, each of which is fitted separately.
     selected
@@ -63,23 +71,41 @@ def fit_irr(
             "`by` and `selected` do not combine, because each group has its own selected share. "
             "Read each group's ratings separately, and give its share."
         )
-    chosen = choose_model(require_ratings(ratings), model, selected)
+    chosen = choose_model(
+        require_ratings(ratings), model, family, engine=engine, prior=prior, selected=selected
+    )
     request = Request(chosen, prior, Settings(checks.seed(seed), engine, n_draws))
     result = request.fit() if by is None else fit_groups(request, by)
     result._warn()
     return result
 
 
-def choose_model(ratings: Ratings, model: str, selected: Selected | None = None) -> Model:
-    """The model that the options of `fit_irr` name."""
-    chosen = normal_model(ratings, model)
+def choose_model(
+    ratings: Ratings,
+    model: str,
+    family: str | None = None,
+    *,
+    engine: str | None = None,
+    prior: Any = None,
+    selected: Selected | None = None,
+) -> Model:
+    """The model that the options of `fit_irr` name, or that suits the scores if they name none."""
+    normal = normal_model(ratings, model)
+    if family is not None:
+        checks.choice("family", family, ("normal", "ordinal"))
     if selected is not None and not isinstance(selected, Selected):
         raise RatingsError('`selected` must be like Selected("top", share=0.18).')
-    if selected is None or selected.share == 1:
-        return chosen
-    if model != "one_way":
-        raise RatingsError('`selected` is for the one-way model. Use model="one_way".')
-    return SelectedOneWay(ratings, selected.keep, selected.share)
+    if selected is not None and selected.share < 1:
+        if model != "one_way":
+            raise RatingsError('`selected` is for the one-way model. Use model="one_way".')
+        return SelectedOneWay(ratings, selected.keep, selected.share)
+    ordinal = Ordinal if model == "one_way" else CrossedOrdinal
+    if family == "ordinal":
+        return ordinal(ratings)
+    if family == "normal" or engine == "exact" or not ordinal.is_default_for(normal, prior):
+        return normal
+    reason = why_coarse(normal.ratings)
+    return ordinal(ratings, reason) if reason else normal
 
 
 def fit_panel(

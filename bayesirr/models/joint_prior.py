@@ -6,34 +6,44 @@ from typing import Any
 
 import numpy as np
 
+from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, listed, quoted
+from bayesirr.common.result import in_words
 from bayesirr.models.priors import (
     BetaIRR,
     HalfT,
     Prior,
     SdPrior,
+    StudentT,
     Uniform,
     from_record,
     to_record,
 )
 
-PriorChoice = Prior | Mapping[str, Prior] | None
+PriorChoice = Prior | Mapping[str, Any] | str | None
 
 MAD_TO_SD = 1.482602218505602
+CONCENTRATION = 0.5
+_WANTED: dict[str, tuple[type[Prior], str]] = {
+    "irr_1": (BetaIRR, "BetaIRR(a, b)"),
+    "latent_irr_1": (BetaIRR, "BetaIRR(a, b)"),
+    "mean": (StudentT, "StudentT(centre, scale)"),
+}
 
 
-@dataclass(frozen=True)
-class Location:
-    """The median of the scores, and the scale s = max(2.5, 1.4826 MAD) of brms's default priors."""
+def default_parts(scores: np.ndarray, brms: bool) -> dict[str, Any]:
+    """The prior on each parameter that the user leaves alone.
 
-    median: float
-    scale: float
-
-    @classmethod
-    def of(cls, scores: np.ndarray) -> "Location":
-        """From the scores."""
-        median = float(np.median(scores))
-        return cls(median, max(2.5, MAD_TO_SD * float(np.median(np.abs(scores - median)))))
+    Ours is scaled to the SD of the scores, so that their unit cannot matter. brms's scale is
+    max(2.5, 1.4826 MAD).
+    """
+    median = float(np.median(scores))
+    rater = float(np.std(scores - median, ddof=1))
+    scale = 2.5 * rater
+    if brms:
+        scale = rater = max(2.5, MAD_TO_SD * float(np.median(np.abs(scores - median))))
+    parts = dict.fromkeys(("sd_item", "sd_residual", "sd_total"), HalfT(scale))
+    return {**parts, "sd_rater": HalfT(rater), "mean": StudentT(median, scale)}
 
 
 @dataclass(frozen=True)
@@ -46,22 +56,25 @@ class JointPrior:
 
     names: tuple[str, ...]
     parts: dict[str, Any]
-    mean: Location
+    mean: StudentT
 
     @classmethod
-    def of(cls, choice: PriorChoice, names: Sequence[str], location: Location) -> "JointPrior":
-        """Complete the user's choice with the default half-t."""
-        chosen = named_priors(choice, names, [*names, "irr_1", "sd_total"])
-        default = HalfT(location.scale)
+    def of(cls, choice: PriorChoice, names: Sequence[str], scores: np.ndarray) -> "JointPrior":
+        """Complete the user's choice with the defaults for these scores."""
+        brms = isinstance(choice, str) and choice == "brms"
+        chosen = named_priors(
+            None if brms else choice, names, [*names, "irr_1", "sd_total", "mean"]
+        )
+        filled = default_parts(scores, brms) | chosen
         if "irr_1" not in chosen and "sd_total" not in chosen:
-            return cls(tuple(names), dict.fromkeys(names, default) | chosen, location)
+            return cls(tuple(names), {name: filled[name] for name in names}, filled["mean"])
         if "irr_1" not in chosen or set(chosen) & set(names):
             raise RatingsError(
                 "A prior goes either on the separate SDs, or on 'irr_1' and optionally 'sd_total'. "
                 f"This one names {quoted(list(chosen))}."
             )
-        parts = {"irr_1": chosen["irr_1"], "sd_total": chosen.get("sd_total", default)}
-        return cls(tuple(names), parts, location)
+        parts = {name: filled[name] for name in ("irr_1", "sd_total")}
+        return cls(tuple(names), parts, filled["mean"])
 
     @property
     def _on_sds(self) -> list[SdPrior]:
@@ -107,30 +120,43 @@ class JointPrior:
         return stan_priors(self._on_sds, unit) | {
             "n_irr_shape": 2 if beta else 0,
             "irr_shape": [beta.a, beta.b] if beta else [],
-            "mean_centre": (self.mean.median - centre) / unit,
+            "mean_centre": (self.mean.centre - centre) / unit,
             "mean_scale": self.mean.scale / unit,
         }
 
     def record(self) -> dict[str, Any]:
         """The prior as plain values, for saving."""
         parts = {name: to_record(part) for name, part in self.parts.items()}
-        return {"names": self.names, "parts": parts, "mean": [self.mean.median, self.mean.scale]}
+        return {"names": self.names, "parts": parts, "mean": [self.mean.centre, self.mean.scale]}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "JointPrior":
         """The prior that `record` described."""
         parts = {name: from_record(part) for name, part in record["parts"].items()}
-        return cls(tuple(record["names"]), parts, Location(*record["mean"]))
+        return cls(tuple(record["names"]), parts, StudentT(*record["mean"]))
 
     def __str__(self) -> str:
-        mean = f"mean ~ t(df=3, centre={self.mean.median:.4g}, scale={self.mean.scale:.4g})"
-        return f"{in_print(self.parts)}; {mean}"
+        return in_print(self.parts | {"mean": self.mean})
 
 
 def in_print(parts: Mapping[str, Prior]) -> str:
     """'sd_item and sd_residual ~ HalfT(...)', with quantities that share a prior together."""
     sharing = {part: [n for n in parts if parts[n] == part] for part in parts.values()}
     return "; ".join(f"{listed(names)} ~ {part}" for part, names in sharing.items())
+
+
+def with_implied_irr(prior: Any, draws: np.ndarray) -> str:
+    """A prior in print, with what its draws of IRR come to."""
+    implied = in_words(np.quantile(draws, [0.5, 0.25, 0.75]))
+    return f"{prior}. For IRR that implies a median and quartiles of {implied}"
+
+
+def with_thresholds(choice: Any) -> tuple[Any, float]:
+    """An ordinal model's `prior`, parted from its Dirichlet parameter for the points' shares."""
+    if not isinstance(choice, Mapping):
+        return choice, CONCENTRATION
+    rest = dict(choice)
+    return rest, checks.at_least("thresholds", rest.pop("thresholds", CONCENTRATION), 0.1)
 
 
 def stan_priors(parts: Sequence[SdPrior], unit: float) -> dict[str, Any]:
@@ -151,6 +177,8 @@ def named_priors(choice: Any, main: Sequence[str], known: Sequence[str]) -> dict
         return {}
     if isinstance(choice, BetaIRR):
         return {"irr_1": choice}
+    if isinstance(choice, StudentT):
+        choice = {"mean": choice}
     if isinstance(choice, SdPrior):
         return dict.fromkeys(main, choice)
     if not isinstance(choice, Mapping):
@@ -163,7 +191,7 @@ def named_priors(choice: Any, main: Sequence[str], known: Sequence[str]) -> dict
             raise RatingsError(
                 f"This model has no '{name}'. Priors go on {quoted(known, most=20)}."
             )
-        if not isinstance(part, BetaIRR if name == "irr_1" else SdPrior):
-            wanted = "BetaIRR(a, b)" if name == "irr_1" else "a prior on an SD, such as HalfT(2.5)"
+        family, wanted = _WANTED.get(name, (SdPrior, "a prior on an SD, such as HalfT(2.5)"))
+        if not isinstance(part, family):
             raise RatingsError(f"The prior on '{name}' is {part!r}. It needs {wanted}.")
     return dict(choice)

@@ -6,11 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesirr.common.result import in_words
 from bayesirr.models import priors
 from bayesirr.models.base import Model
 from bayesirr.models.coefficients import coefficients, irr
-from bayesirr.models.joint_prior import JointPrior, Location
+from bayesirr.models.joint_prior import JointPrior, with_implied_irr
 from bayesirr.models.one_way.likelihood import OneWayData
 from bayesirr.models.one_way.reml import Components
 from bayesirr.stan.sampling import Draws, Effort, Run, sample
@@ -36,7 +35,7 @@ class NormalModel(Model):
     def prior(self, choice: Any) -> JointPrior:
         if isinstance(choice, JointPrior):
             return choice
-        return JointPrior.of(choice, self.sds, Location.of(self.ratings.score))
+        return JointPrior.of(choice, self.sds, self.ratings.score)
 
     def saved_prior(self, record: dict[str, Any]) -> JointPrior:
         return JointPrior.from_record(record)
@@ -53,8 +52,7 @@ class NormalModel(Model):
         }
 
     def describe_prior(self, prior: JointPrior) -> str:
-        implied = in_words(np.quantile(self.implied_irr(prior), [0.5, 0.25, 0.75]))
-        return f"{prior}. For IRR that implies a median and quartiles of {implied}"
+        return with_implied_irr(prior, self.implied_irr(prior))
 
     def components(self, method: str, n_boot: int, seed: int) -> Components:
         """The mean and variances with no prior, each followed by its bootstrap refits."""
@@ -72,7 +70,7 @@ class NormalModel(Model):
     def log_densities(self, prior: JointPrior, run: Run) -> Draws:
         mean = run.flat("mean")
         sds = [run.flat(name) for name in self.sds]
-        gap = (mean - prior.mean.median) / prior.mean.scale
+        gap = (mean - prior.mean.centre) / prior.mean.scale
         shape = run.draws["mean"].shape
         return {
             "log_prior": (prior.log_density(sds) - 2 * np.log1p(gap**2 / 3)).reshape(shape),

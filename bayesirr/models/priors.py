@@ -51,7 +51,7 @@ class SdPrior(Prior):
 
 @dataclass(frozen=True)
 class HalfT(SdPrior):
-    """Half-t on an SD. With `df=3` this is the default, as in brms."""
+    """Half-t on an SD. With `df=3` this is the default."""
 
     scale: float
     _: KW_ONLY
@@ -169,6 +169,18 @@ class BetaIRR(Prior):
         return scipy.special.betaincinv(self.a, self.b, probability)
 
 
+@dataclass(frozen=True)
+class StudentT(Prior):
+    """Student's t with 3 degrees of freedom, on the mean."""
+
+    centre: float
+    scale: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "centre", checks.number("centre", self.centre))
+        object.__setattr__(self, "scale", checks.positive("scale", self.scale))
+
+
 FAMILIES: dict[str, type[Prior]] = {
     family.__name__: family
     for family in (
@@ -180,6 +192,7 @@ FAMILIES: dict[str, type[Prior]] = {
         InverseGamma,
         LogNormal,
         BetaIRR,
+        StudentT,
     )
 }
 

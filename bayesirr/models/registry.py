@@ -6,11 +6,13 @@ from bayesirr.models.base import Model
 from bayesirr.models.crossed.model import Crossed
 from bayesirr.models.normal import NormalModel
 from bayesirr.models.one_way.model import OneWay
+from bayesirr.models.ordinal.crossed import CrossedOrdinal
+from bayesirr.models.ordinal.model import Ordinal
 from bayesirr.models.panel.model import Panel
 from bayesirr.models.selected import SelectedOneWay
 
 MODELS: dict[str, type[Model]] = {
-    model.name: model for model in (OneWay, Crossed, SelectedOneWay, Panel)
+    model.name: model for model in (OneWay, Crossed, SelectedOneWay, Ordinal, CrossedOrdinal, Panel)
 }
 NORMAL_MODELS: dict[str, type[NormalModel]] = {"one_way": OneWay, "crossed": Crossed}
 

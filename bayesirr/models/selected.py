@@ -9,12 +9,13 @@ import scipy
 from bayesirr.common import checks
 from bayesirr.common.result import percent
 from bayesirr.data.ratings import Ratings
-from bayesirr.models.base import Settings
+from bayesirr.models.base import Model, Settings
 from bayesirr.models.coordinates import ratio_coordinates
-from bayesirr.models.joint_prior import JointPrior, Location
+from bayesirr.models.joint_prior import JointPrior
 from bayesirr.models.normal import sample_sds
 from bayesirr.models.one_way.likelihood import OneWayData
 from bayesirr.models.one_way.model import OneWay
+from bayesirr.models.priors import StudentT
 from bayesirr.stan.sampling import Draws, Effort, Run
 
 SELECTED_EFFORT = Effort(n_draws=4000, n_warmup=300, adapt_delta=0.9)
@@ -105,7 +106,7 @@ class SelectedOneWay(OneWay):
             "selected",
             selected_data(self.ratings, data, self.share, sign),
             replace(data, centre=sign * data.centre),
-            replace(prior, mean=Location(sign * prior.mean.median, prior.mean.scale)),
+            replace(prior, mean=StudentT(sign * prior.mean.centre, prior.mean.scale)),
             settings.effort(SELECTED_EFFORT),
             settings.seed,
             extra=("skew", "drift", "log_likelihood", "log_prior"),
@@ -113,7 +114,7 @@ class SelectedOneWay(OneWay):
         return replace(run, draws=run.draws | {"mean": sign * run.draws["mean"]})
 
     def log_densities(self, prior: JointPrior, run: Run) -> Draws:
-        return {name: run.draws[name] for name in ("log_prior", "log_likelihood")}
+        return Model.log_densities(self, prior, run)
 
     def item_log_likelihood(self, draws: Draws) -> None:
         return None

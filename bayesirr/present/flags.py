@@ -59,12 +59,16 @@ OUTPUT = {
 SEED = {"seed": number("makes the run repeatable")}
 ENGINE = {"engine": Flag("stan|exact", "exact needs no compiler")}
 PRIOR = {
-    "prior": Flag("PRIOR...", "such as 'HalfNormal(1)', or 'sd_item=HalfT(1, df=4)'", values.prior)
+    "prior": Flag(
+        "PRIOR...", "such as 'HalfNormal(1)', 'sd_item=HalfT(1, df=4)' or brms", values.prior
+    )
 }
 DRAWS = {"n_draws": number("posterior draws over all chains")}
 LEVEL = {"level": number("of intervals (default: 0.95)")}
 SAMPLING = DRAWS | LEVEL | SEED
+FAMILY = {"family": Flag("normal|ordinal", "the default suits the scale")}
 MODEL = {"model": Flag("one_way|crossed", "crossed gives raters effects of their own")}
+MODEL |= FAMILY
 SAVE = {"save": Flag("FILE", "write the fit to a netCDF file (.nc)")}
 BY = {"by": Flag("COLUMN", "compare groups of items")}
 BOOT = {"n_boot": number("bootstrap refits (default: 1000)")}
@@ -75,7 +79,7 @@ SUBSETS = {
     "rank": Flag("COLUMN", "orders the items, lowest first, in place of their mean score"),
 }
 
-FITTING = ("model", "engine", "prior", "n_draws", "seed")
+FITTING = ("model", "family", "engine", "prior", "n_draws", "seed")
 
 
 def dashed(name: str) -> str:

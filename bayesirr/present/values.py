@@ -73,6 +73,8 @@ def one_prior(text: str) -> Prior:
 
 def _name_and_prior(word: str) -> tuple[str, Any]:
     name, text = word.split("=", 1) if "=" in word.partition("(")[0] else ("", word)
+    if text == "brms":
+        return name.strip(), text
     return name.strip(), number(text) if name == "thresholds" else one_prior(text)
 
 

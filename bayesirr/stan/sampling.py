@@ -58,10 +58,12 @@ class Effort:
 
     def harder(self, diverged: bool) -> "Effort":
         """Smaller steps after divergences, and longer chains after poor mixing."""
+        # A metric that was fixed beforehand may be the cause, so from here on it is learned.
+        effort = replace(self, options={n: x for n, x in self.options.items() if n != "metric"})
         if diverged:
             delta = 1 - (1 - self.adapt_delta) / 4
-            return replace(self, adapt_delta=delta, n_warmup=self.n_warmup * 3 // 2)
-        return replace(self, n_draws=self.n_draws * 5 // 2, n_warmup=self.n_warmup * 2)
+            return replace(effort, adapt_delta=delta, n_warmup=self.n_warmup * 3 // 2)
+        return replace(effort, n_draws=self.n_draws * 5 // 2, n_warmup=self.n_warmup * 2)
 
 
 @dataclass(frozen=True)
@@ -97,17 +99,21 @@ def sample(
     effort: Effort,
     seed: int,
     effects: str | None = None,
+    derive: Callable[[Draws], Draws] | None = None,
 ) -> Run:
     """Sample a program until it passes the checks or the attempts run out.
 
-    `keep` names the variables to return. `monitor` gives the quantities that must meet the
-    strict limits, and `effects` names a vector whose elements must meet the wider one.
+    `keep` names the variables to return, and `derive` adds others from them. `monitor` gives the
+    quantities that must meet the strict limits, and `effects` names a vector whose elements must
+    meet the wider one.
     """
     model = load_program(executable(program))
     if effort.progress and not sys.stderr.isatty():
         say(f"Sampling the {program} model. A large round takes a minute or more.")
     for attempt in range(1, effort.attempts + 1):
         draws, statistics = _chains(model, data, keep, effort, child_seed(seed, attempt))
+        if derive:
+            draws |= derive(draws)
         diagnostics = Diagnostics(
             divergences=int(statistics["diverging"].sum()),
             n_draws=statistics["lp"].size,

@@ -1,6 +1,7 @@
 """`implied_prior`: what a prior on the SDs says about IRR before any data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from bayesirr.common import checks
 from bayesirr.common.result import Printout, Result, interval_table, percent
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.coefficients import BAND_EDGES, BANDS
-from bayesirr.models.joint_prior import JointPrior, Location, PriorChoice, in_print
+from bayesirr.models.fitting import choose_model
+from bayesirr.models.joint_prior import JointPrior, PriorChoice
 from bayesirr.models.registry import NORMAL_MODELS
 
 
@@ -18,9 +20,13 @@ def implied_prior(
     *,
     ratings: Ratings | None = None,
     model: str = "one_way",
+    family: str | None = None,
     seed: int | None = None,
 ) -> "ImpliedPrior":
-    """Draw single-rater IRR from a prior. `ratings` sets the scale of any default part.
+    """Draw single-rater IRR from a prior.
+
+    `ratings` decide the family and the defaults, as in `fit_irr`. Without them, the scores are
+    taken to be normal with SD 1.
 
     Returns
     -------
@@ -31,22 +37,21 @@ def implied_prior(
     --------
     >>> bi.implied_prior(bi.HalfNormal(1)).summary()
     """
-    location = (
-        Location(0, 2.5)
-        if ratings is None
-        else Location.of(require_ratings(ratings).pre_scores().score)
-    )
-    joint = JointPrior.of(
-        prior, NORMAL_MODELS[checks.choice("model", model, list(NORMAL_MODELS))].sds, location
-    )
-    return ImpliedPrior(joint, joint.draw_irr(np.random.default_rng(checks.seed(seed)), 200_000))
+    rng = np.random.default_rng(checks.seed(seed))
+    if ratings is None:
+        sds = NORMAL_MODELS[checks.choice("model", model, list(NORMAL_MODELS))].sds
+        joint = JointPrior.of(prior, sds, np.array([-1.0, 0.0, 1.0]))
+        return ImpliedPrior(joint, joint.draw_irr(rng, 200_000))
+    chosen = choose_model(require_ratings(ratings), model, family, prior=prior)
+    whole = chosen.prior(prior)
+    return ImpliedPrior(whole, chosen.implied_irr(whole, rng))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ImpliedPrior(Result):
     """Prior draws of single-rater IRR."""
 
-    prior: JointPrior
+    prior: Any
     draws: np.ndarray
 
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -60,7 +65,7 @@ class ImpliedPrior(Result):
         )
         return Printout(
             "The prior that this choice implies for IRR",
-            {"Priors": in_print(self.prior.parts)},
+            {"Priors": str(self.prior)},
             {"Prior median, with 95% interval": self.summary()},
             f"Before any data, this prior puts {chances} reliability.",
         )

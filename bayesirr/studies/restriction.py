@@ -15,12 +15,12 @@ from bayesirr.common.result import INTERVAL, Printout, in_words, percent
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.base import Settings
 from bayesirr.models.estimate import MOST_BOOT
-from bayesirr.models.registry import MODELS
+from bayesirr.models.fitting import choose_model
+from bayesirr.models.panel.model import Panel
 from bayesirr.studies.prediction import predicted_band
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions, sweep
 
 EVERY_PERCENT = tuple(i / 100 for i in range(1, 101))
-SWEPT = {"one_way": "one_way", "ordinal": "panel"}
 COARSE_SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 
 
@@ -33,6 +33,7 @@ def range_restriction(
     quantity: str = "irr_1",
     n_raters: float | None = None,
     model: str = "one_way",
+    family: str = "normal",
     engine: str = "stan",
     prior: Any = None,
     n_boot: int = 1000,
@@ -56,6 +57,8 @@ def range_restriction(
         "irr_1", or "irr_k" for each subset's own k. Giving `n_raters` asks for that k.
     model
         "one_way", or "ordinal" for the panel model's latent-scale IRR.
+    family
+        "normal", or "ordinal" for the ordinal one-way model's IRR on the score scale.
     executor
         Where the subsets are fitted. The default is this machine's cores.
 
@@ -75,7 +78,8 @@ def range_restriction(
     ratings = require_ratings(ratings).pre_scores()
     own_k = checks.choice("quantity", quantity, ("irr_1", "irr_k")) == "irr_k"
     k = None if own_k else 1.0
-    chosen = MODELS[SWEPT[checks.choice("model", model, list(SWEPT))]](ratings)
+    in_panels = checks.choice("model", model, ("one_way", "ordinal")) != "one_way"
+    chosen = Panel(ratings) if in_panels else choose_model(ratings, "one_way", family)
     options = SweepOptions(
         chosen,
         {"chosen": prior},
@@ -166,9 +170,10 @@ class RangeRestriction(ManyFits):
             REML=words[::2], posterior=words[1::2]
         )
         shown["share"] = shown["share"].map(percent)
-        posterior = {"stan": "Stan", "exact": "the exact engine"}[options.settings.engine]
+        engine = {"stan": "Stan", "exact": "the exact engine"}[options.settings.engine]
+        posterior = f"the {options.model.title}, by {engine}"
         if options.model.latent:
-            posterior = f"the {options.model.title}, on the latent scale and within panels"
+            posterior += ", on the latent scale and within panels"
         prior = options.priors["chosen"]
         statuses = self.table.loc[
             (self.table["status"] != OK) & (self.table["method"] == "bayes"), "status"

@@ -87,10 +87,10 @@ def prior_sensitivity(
         # A sweep sets the mean's prior, and another model its further SDs, for itself.
         first = {AS_FITTED: source.prior if shares is None else source.prior.parts}
         if model not in (None, chosen.effects):
-            chosen = choose_model(source.ratings, model)
+            chosen = choose_model(source.ratings, model, "normal")
             first = {AS_FITTED: source.prior.parts}
     else:
-        chosen = choose_model(require_ratings(source), model or "one_way")
+        chosen = choose_model(require_ratings(source), model or "one_way", "normal")
         first = {} if named else {"default half-t": None}
     named = first | (named or chosen.other_priors())
     settings = Settings(seed, engine or chosen.engines[-1], n_draws, parallel=False)

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.data.cells import Labels
 from bayesirr.data.order import best_first
-from bayesirr.data.ratings import Ratings, require_ratings
+from bayesirr.data.ratings import Ratings, Slice, require_ratings
 
 DIRECTIONS = ("top", "bottom")
 
@@ -43,7 +43,8 @@ def restrict(
     n = n_kept(checks.share("share", share, one=True), pre.n_items)
     kept = np.zeros(pre.n_items, bool)
     kept[from_end(best_first(pre, rank=rank), keep)[:n]] = True
-    return pre.subset(kept[pre.item.codes])
+    found = None if n == pre.n_items else Slice(keep, n / pre.n_items, rank)
+    return replace(pre.subset(kept[pre.item.codes]), slice=found or pre.slice)
 
 
 def leading_subsets(ratings: Ratings, order: np.ndarray, ends: Sequence[int]) -> list[Ratings]:

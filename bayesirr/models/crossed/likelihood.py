@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 
 from bayesirr.common.errors import RatingsError
+from bayesirr.data.cells import Labels
 from bayesirr.data.ratings import Ratings
 from bayesirr.models.one_way.likelihood import OneWayData
 
@@ -58,19 +59,27 @@ def _refuse_tangle(rows: np.ndarray, columns: np.ndarray) -> None:
         )
 
 
+def require_repeated_raters(ratings: Ratings) -> Labels:
+    """The rater column, refused if it cannot show rater effects."""
+    rater = ratings.raters("The crossed model")
+    if rater.counts.max() < 2:
+        raise RatingsError(
+            "Every rater gave one score, so rater effects cannot be separated from noise. "
+            'Use model="one_way".',
+            "every rater gave one score",
+        )
+    return rater
+
+
 class CrossedData:
     """A design prepared once, with its standardised scores."""
 
     def __init__(self, ratings: Ratings) -> None:
-        item, rater = ratings.item, ratings.raters("The crossed model")
+        item = ratings.item
+        rater = require_repeated_raters(ratings)
         one_way = OneWayData.of(ratings.items)
         self.centre = one_way.centre
         self.unit = one_way.unit
-        if rater.counts.max() < 2:
-            raise RatingsError(
-                "Every rater gave one score, so rater effects cannot be separated from noise. "
-                'Use model="one_way".'
-            )
         self.n_parts = int(ratings.design.parts.max()) + 1
         self.items_explicit = len(item.names) < len(rater.names)
         explicit, collapsed = (item, rater) if self.items_explicit else (rater, item)

@@ -49,7 +49,7 @@ class _Slices:
         self.n_ratings = groups.n_ratings.item()
         self.base = log_ratio + 0.5 * (groups.counts * np.log(weight)).sum(axis=0)
         self.base -= 0.5 * np.log(self.total)
-        self.mean_centre = (prior.mean.median - data.centre) / data.unit
+        self.mean_centre = (prior.mean.centre - data.centre) / data.unit
         scale = prior.mean.scale / data.unit
         # t(3) is a normal whose precision is Gamma(3/2, 3/2); the nodes are even in its log.
         far = np.log1p(((self.mean - self.mean_centre) ** 2).max() / scale**2)

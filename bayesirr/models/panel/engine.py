@@ -1,5 +1,6 @@
 """Passing a panel design to Stan, and naming what comes back."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -106,7 +107,12 @@ def _weights(prefix: str, pulls: Draws, rest: str, each: np.ndarray, counts: np.
 
 
 def sample_panel(
-    layout: Layout, prior: PanelPrior, effort: Effort, seed: int, placement: Placement | None = None
+    layout: Layout,
+    prior: PanelPrior,
+    effort: Effort,
+    seed: int,
+    placement: Placement | None = None,
+    monitor: Callable[[Draws], list[np.ndarray]] | None = None,
 ) -> Run:
     """The posterior of the shared parameters, merits, readers' severities and thresholds.
 
@@ -115,11 +121,15 @@ def sample_panel(
     placement = placement or Placement.of(layout)
     data = design_data(layout) | placement.stan_data(layout) | prior.stan_data(layout)
     keep = [*used_parameters(layout), "shared", "merit", "thresholds"]
+
+    def summary(draws: Draws) -> list[np.ndarray]:
+        return list(reported(draws, layout).values()) if data["n_free"] else []
+
     run = sample(
         "panel",
         data,
         keep=[*keep, "rater_effect"] if data["n_raters"] else keep,
-        monitor=lambda draws: list(reported(draws, layout).values()) if data["n_free"] else [],
+        monitor=monitor or summary,
         effort=effort,
         seed=seed,
         effects="merit",

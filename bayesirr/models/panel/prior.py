@@ -1,15 +1,19 @@
 """The panel model's priors. Johnson's were not available to us, so the defaults are ours."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
-from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
-from bayesirr.models.joint_prior import in_print, named_priors, stan_priors
+from bayesirr.models.joint_prior import (
+    CONCENTRATION,
+    in_print,
+    named_priors,
+    stan_priors,
+    with_thresholds,
+)
 from bayesirr.models.panel.layout import PRE, Layout
 from bayesirr.models.priors import (
     HalfCauchy,
@@ -37,7 +41,6 @@ DEFAULTS: dict[str, SdPrior] = {
     "nonreader_reader": LogNormal(0.5, 1.25),
     "rater_mean": HalfNormal(0.5),
 }
-CONCENTRATION = 0.5
 
 
 def point_counts(layout: Layout) -> np.ndarray:
@@ -73,10 +76,7 @@ class PanelPrior:
     @classmethod
     def of(cls, choice: Any) -> "PanelPrior":
         """Lay the user's choice over the defaults. A lone prior goes on both pre-score SDs."""
-        concentration = CONCENTRATION
-        if isinstance(choice, Mapping) and "thresholds" in choice:
-            choice = dict(choice)
-            concentration = checks.at_least("thresholds", choice.pop("thresholds"), 0.1)
+        choice, concentration = with_thresholds(choice)
         main = ["sd_rater", "sd_residual"]
         chosen = named_priors(choice, main, [*DEFAULTS, "irr_1", "thresholds"])
         if "irr_1" in chosen and set(main) & set(chosen):

@@ -3,6 +3,8 @@
 QUANTITIES = {
     "irr_1": "Reliability of one rater",
     "irr_k": "Reliability of the mean of k",
+    "latent_irr_1": "Reliability of one rater, before rounding to the scale",
+    "latent_irr_k": "Reliability of the mean of k, before rounding",
     "consistency_1": "Consistency of one rater",
     "consistency_k": "Consistency of the mean of k",
     "ranking_1": "Ranking by one rater",

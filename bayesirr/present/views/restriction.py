@@ -113,6 +113,7 @@ def _restriction(result: RangeRestriction) -> Story:
             "quantity": Flag("irr_1|irr_k", "one rater, or the mean"),
             "model": Flag("one_way|ordinal", "the Bayesian model"),
         }
+        | flags.FAMILY
         | flags.K
         | flags.ENGINE
         | flags.PRIOR

@@ -1,0 +1,1 @@
+"""Scores as a latent normal cut by thresholds, for short, skewed and binary scales."""
