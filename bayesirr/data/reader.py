@@ -109,7 +109,7 @@ def read_ratings(
         raise RatingsError("There are no ratings: the table has no rows with a score.")
     columns = {role: read_labels(table.column(name)) for role, name in roles.items()}
     n_blank = int(np.sum(~columns["item"].blank[origin[~given]]))
-    labels = columns
+    labels: dict[str, Any] = columns
     if n_columns > 1 or not given.all():
         origin = origin[given]
         rows = rows[given]
