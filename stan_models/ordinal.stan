@@ -43,6 +43,10 @@ transformed parameters {
     if (prior_limit[1] > 0) {
       jacobian += -log(ratio);
     }
+    // A wild early step must be turned back before it asks for a grid that cannot be laid.
+    if (!(latent_sd_item > 0 && latent_sd_item < 1e7)) {
+      reject("latent_sd_item is out of reach: ", latent_sd_item);
+    }
     vector[n_points] log_shares = log_shares_jacobian(x[2:]);
     thresholds = normal_cuts(x[2:]);
 
@@ -51,9 +55,9 @@ transformed parameters {
     int n_nodes = rows(merit_nodes(step, latent_sd_item, thresholds));
     vector[n_nodes] nodes = merit_nodes(step, latent_sd_item, thresholds);
     vector[n_nodes] weights = merit_weights(nodes, step);
-    matrix[n_points, n_nodes] log_p = to_matrix(
-        point_log_probability(thresholds, latent_sd_item * sd_noise * nodes,
-                              rep_vector(sd_noise, n_nodes)), n_points, n_nodes);
+    vector[n_points - 1] cuts = thresholds / sd_noise;
+    vector[n_nodes] signal_at = latent_sd_item * nodes;
+    matrix[n_points, n_nodes] log_p = log(point_probabilities(cuts, signal_at));
     // The last column of `table` takes `rough` off each row, within the one product.
     matrix[n_points + 1, n_nodes] terms = append_row(log_p, ones_row_vector(n_nodes));
     matrix[n_patterns, n_nodes] likelihood = exp(table * terms);

@@ -1,29 +1,38 @@
-"""Reliability and reviewer noise by group: the fairness check of Erosheva et al. (2021)."""
+"""Reliability, noise and scores by group: the fairness check of Erosheva et al. (2021)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, listed, quoted
 from bayesirr.common.files import PathLike
-from bayesirr.common.result import INTERVAL, Printout, Result, percent
+from bayesirr.common.result import INTERVAL, Printout, Result, in_words, percent
 from bayesirr.data import archive
 from bayesirr.data.cells import groups_of
+from bayesirr.data.scale import is_bounded
+from bayesirr.models import contrasts
 from bayesirr.models.coefficients import raters_or
 from bayesirr.models.fit import Fit, Request
 from bayesirr.stan.diagnostics import Diagnostics
 from bayesirr.stan.jobs import run_jobs
+from bayesirr.stan.trees import draws_group
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MOST_GROUPS = 2000
 MOST_PAIRED_GROUPS = 8
-COMPARED = {"irr_1": "reliability", "sd_residual": "rater noise"}
+COMPARED = {"irr_1": "reliability", "sd_residual": "rater noise", "mean": "the mean score"}
+NO_NOISE = (
+    "With two or three scale points, rater noise cannot be told from the level of the scores. "
+    "Compare reliability and the mean score."
+)
 
 
 def fit_groups(request: Request, by: str) -> "GroupedFit":
@@ -88,52 +97,81 @@ class GroupedFit(Result):
         tables = {name: fit.summary(n_raters=k, level=level) for name, fit in self.fits.items()}
         return pd.concat(tables, names=["group"])
 
+    @cached_property
+    def bounded(self) -> bool:
+        """Whether the scale has ends, near which the same noise spreads the scores less."""
+        return is_bounded(contrasts.joined([fit.ratings for fit in self.fits.values()])[0])
+
+    @cached_property
+    def compared(self) -> dict[str, np.ndarray]:
+        """Draws of each quantity that these scores let us compare, shaped (draw, group)."""
+        parts = [fit.ratings for fit in self.fits.values()]
+        draws = [fit.quantities() for fit in self.fits.values()]
+        n = min(group["irr_1"].size for group in draws)
+        rng = np.random.default_rng(self.seed)
+        found = {name: np.column_stack([x[name].ravel()[:n] for x in draws]) for name in COMPARED}
+        if "latent_irr_1" not in draws[0]:
+            error = contrasts.heavy_tail_error(parts) * rng.standard_normal((n, len(parts)))
+            found["irr_1"] = scipy.special.expit(scipy.special.logit(found["irr_1"]) - error)
+            found["sd_residual"] *= np.exp(error / 2)
+        if "sd_rater" in draws[0]:
+            means = contrasts.means_given_raters(parts, n, rng)
+            found["mean"] = found["mean"] if means is None else means
+        if self.bounded:
+            if (noise := contrasts.latent_noise(parts, n, rng)) is None:
+                del found["sd_residual"]
+            else:
+                found["sd_residual"] = noise
+        return found
+
+    def noise(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each group's rater noise as `differences` compares it: latent, on a bounded scale."""
+        if "sd_residual" not in self.compared:
+            raise RatingsError(NO_NOISE)
+        limits = np.quantile(self.compared["sd_residual"], checks.probabilities(level), axis=0)
+        return self._marked(
+            pd.DataFrame(limits.T, pd.Index(list(self.fits), name="group"), INTERVAL)
+        )
+
     def differences(self, *, reference: str | None = None, level: float = 0.95) -> pd.DataFrame:
-        """The posterior of `group` minus `reference`, for IRR and for the noise SD.
+        """The posterior of `group` minus `reference`, for IRR, the noise SD and the mean score.
 
         Without a reference, every pair is compared. Past eight groups, each is compared with the
-        average of the others instead.
+        average of the others instead. `scale` says whether a row is in scores or latent. Each
+        interval stands alone, and `clear` marks the gaps that remain once the number of
+        comparisons is allowed for, by Bonferroni's rule.
         """
         if reference is not None:
             reference = checks.choice("reference", str(reference), list(self.fits))
         at = checks.probabilities(level)
         rows = []
-        draws = {name: fit.quantities() for name, fit in self.fits.items()}
-        n = min(group["irr_1"].size for group in draws.values())
-        for quantity in COMPARED:
-            values = {name: group[quantity].ravel()[:n] for name, group in draws.items()}
-            if reference is not None:
-                gaps = {
-                    (a, reference): x - values[reference]
-                    for a, x in values.items()
-                    if a != reference
-                }
-            elif len(values) <= MOST_PAIRED_GROUPS:
-                gaps = {(b, a): values[b] - values[a] for a, b in combinations(values, 2)}
-            else:
-                total = np.sum(list(values.values()), axis=0)
-                gaps = {
-                    (a, "the others"): x - (total - x) / (len(values) - 1)
-                    for a, x in values.items()
-                }
-            rows += [
-                (quantity, *pair, *np.quantile(x, at), np.mean(x > 0)) for pair, x in gaps.items()
-            ]
-        columns = ["quantity", "group", "reference", *INTERVAL, "probability_above"]
-        return self._marked(pd.DataFrame(rows, columns=columns))
+        tails = []
+        for quantity, draws in self.compared.items():
+            scale = "latent" if quantity == "sd_residual" and self.bounded else "score"
+            for pair, gap in _gaps(dict(zip(self.fits, draws.T, strict=True)), reference).items():
+                above = np.mean(gap > 0)
+                rows.append((quantity, *pair, *np.quantile(gap, at), above, scale))
+                # Draws cannot measure a very small tail, so that of a t stands in for it.
+                df = min(self.fits[x].ratings.n_items for x in pair if x in self.fits) - 1
+                tails.append(
+                    max(
+                        min(above, 1 - above), scipy.special.stdtr(df, -abs(gap.mean()) / gap.std())
+                    )
+                )
+        columns = ["quantity", "group", "reference", *INTERVAL, "probability_above", "scale"]
+        table = pd.DataFrame(rows, columns=columns)
+        return self._marked(table.assign(clear=np.array(tails) * len(tails) < at[1]))
 
     @property
     def idata(self) -> "xr.DataTree":
         """The posteriors for ArviZ, along a `group` dimension. Each of `fits` has more."""
         import xarray as xr
 
-        parts = [fit.to_tree()["posterior"].to_dataset() for fit in self.fits.values()]
+        parts = [draws_group(fit.quantities()) for fit in self.fits.values()]
         joined = xr.concat(
             parts, pd.Index(list(self.fits), name="group", dtype=object), join="inner"
         )
-        return xr.DataTree.from_dict(
-            {"posterior": joined.transpose("chain", "draw", ...).drop_attrs()}
-        )
+        return xr.DataTree.from_dict({"posterior": joined.transpose("chain", "draw", ...)})
 
     def save(self, path: PathLike) -> None:
         """Write every group's fit to a netCDF file that `load` reads."""
@@ -157,51 +195,42 @@ class GroupedFit(Result):
         }
         return cls(fits=fits, **settings)
 
+    def _notes(self) -> list[str]:
+        notes = [f"Not fitted: {name}. {reason}" for name, reason in self.skipped.items()]
+        if len(notes) > 8:
+            notes[8:] = [f"{len(notes) - 8} more groups were not fitted; see `skipped`."]
+        if len(self.fits) == 1:
+            return notes
+        if "sd_residual" not in self.compared:
+            notes.append(NO_NOISE)
+        elif self.bounded:
+            notes.append(
+                "Scores spread less near the end of a scale, so noise is compared on the latent "
+                "scale behind them. It counts all disagreement between raters, severity included."
+            )
+        return [
+            *notes,
+            "A gap in scores may come from merit or from bias. Scores cannot tell which.",
+        ]
+
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
         first = next(iter(self.fits.values()))
         gaps = self.differences(level=level)
         summary = self.summary(n_raters=n_raters, level=level)
-        shown = summary[summary.index.get_level_values("quantity").isin(["irr_k", *COMPARED])]
-        clear = gaps[(gaps["lower"] > 0) | (gaps["upper"] < 0)]
-        found = [
-            f"{COMPARED[row.quantity]} is {'higher' if row.estimate > 0 else 'lower'} "
-            f"for {row.group} than "
-            f"for {row.reference}"
-            for row in clear.itertuples()
-        ]
-        if gaps.empty:
-            sentence = "Only one group could be fitted, so there is nothing to compare."
-        elif found:
-            sentence = (
-                f"The data show that {listed(found, most=4)}. That is {len(found)} of {len(gaps)} "
-                f"comparisons, where chance alone would give about {len(gaps) * (1 - level):.1f}."
-            )
-        else:
-            sentence = (
-                "The data show no clear difference between the groups: every "
-                "interval includes zero."
-            )
-        sizes = [
-            f"{name} ({counted(fit.ratings.n_items, 'item')})" for name, fit in self.fits.items()
-        ]
+        names = ["irr_1", "irr_k", "mean"] if self.bounded else ["irr_k", *COMPARED]
+        shown = summary[summary.index.get_level_values("quantity").isin(names)]
+        sizes = [f"{name} ({counted(x.ratings.n_items, 'item')})" for name, x in self.fits.items()]
         interval = f"{percent(level)} credible interval"
-        tables = {
-            f"Posterior median, with {interval}; k = {raters_or(n_raters, self.k):.3g}": shown
-        }
-        notes = [f"Not fitted: {name}. {reason}" for name, reason in self.skipped.items()]
-        if len(notes) > 8:
-            notes[8:] = [f"{len(notes) - 8} more groups were not fitted; see `skipped`."]
-        return Printout(
-            f"Reliability by {self.by}: {first.model.title}",
-            {
-                "Groups": listed(sizes),
-                "Method": f"each group separately, seed {self.seed}: {self.diagnostics}",
-                "Priors": str(first.prior),
-            },
-            tables | ({} if gaps.empty else {f"Group minus reference, with {interval}": gaps}),
-            sentence,
-            notes,
-        )
+        k = raters_or(n_raters, self.k)
+        tables = {f"Posterior median, with {interval}; k = {k:.3g}": shown}
+        if not gaps.empty:
+            tables[f"Group minus reference, with {interval}"] = gaps
+        facts = {"Groups": listed(sizes)}
+        facts |= {name: text for name, text in first.model.facts().items() if name == "Family"}
+        facts["Method"] = f"each group separately, seed {self.seed}: {self.diagnostics}"
+        facts["Priors"] = str(first.prior)
+        title = f"Reliability by {self.by}: {first.model.title}"
+        return Printout(title, facts, tables, _reading(gaps), self._notes())
 
     def tables(
         self, *, n_raters: float | None = None, level: float = 0.95
@@ -211,3 +240,38 @@ class GroupedFit(Result):
             "differences": self.differences(level=level),
             "skipped": pd.DataFrame(self.skipped.items(), columns=["group", "reason"]),
         }
+
+
+def _gaps(
+    values: dict[str, np.ndarray], reference: str | None
+) -> dict[tuple[str, str], np.ndarray]:
+    """Draws of each (group, reference) difference."""
+    if reference is not None:
+        return {(a, reference): x - values[reference] for a, x in values.items() if a != reference}
+    if len(values) <= MOST_PAIRED_GROUPS:
+        return {(b, a): values[b] - values[a] for a, b in combinations(values, 2)}
+    total = np.sum(list(values.values()), axis=0)
+    return {(a, "the others"): x - (total - x) / (len(values) - 1) for a, x in values.items()}
+
+
+def _reading(gaps: pd.DataFrame) -> str:
+    """The clear differences in words, with gaps in scores first."""
+    if gaps.empty:
+        return "Only one group could be fitted, so there is nothing to compare."
+    found = []
+    for row in gaps[gaps["clear"]].iloc[::-1].itertuples():
+        way = "higher" if row.estimate > 0 else "lower"
+        text = f"{COMPARED[row.quantity]} is {way} for {row.group} than for {row.reference}"
+        if row.quantity == "mean":
+            limits = sorted([abs(row.lower), abs(row.upper)])
+            text += f", by {in_words([abs(row.estimate), *limits])}"
+        found.append(text)
+    sentence = "The data show no clear difference between the groups."
+    if found:
+        sentence = f"The data show that {listed(found, most=4)}."
+    if doubtful := int((((gaps["lower"] > 0) | (gaps["upper"] < 0)) & ~gaps["clear"]).sum()):
+        sentence += (
+            f" {doubtful:,} of the {len(gaps):,} intervals leave{'s' if doubtful == 1 else ''} out "
+            "zero, but by a margin that chance could give among so many comparisons."
+        )
+    return sentence

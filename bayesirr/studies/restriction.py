@@ -17,7 +17,7 @@ from bayesirr.models.base import Settings
 from bayesirr.models.estimate import MOST_BOOT
 from bayesirr.models.fitting import choose_model
 from bayesirr.models.panel.model import Panel
-from bayesirr.studies.prediction import predicted_band
+from bayesirr.studies.prediction import Band
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions, sweep
 
 EVERY_PERCENT = tuple(i / 100 for i in range(1, 101))
@@ -133,10 +133,18 @@ class RangeRestriction(ManyFits):
         )
 
     @cached_property
+    def _band(self) -> Band:
+        return Band.of(self.ratings, self.table[self.table["method"] == "reml"], self.options)
+
+    @property
     def predicted(self) -> pd.DataFrame:
-        """The band of REML curves to expect if the full-range one-way model is true."""
-        subsets = self.table[["keep", "share", "n_items"]].drop_duplicates()
-        return predicted_band(self.ratings, subsets, self.options)
+        """The band of REML curves to expect if the full-range model is true."""
+        return self._band.table
+
+    @property
+    def verdict(self) -> str:
+        """Whether REML stays inside that band. A `rank` column's order cannot be simulated."""
+        return self._band.verdict(self.options.level) if self.rank is None else ""
 
     def _reading(self) -> str:
         reml = self.table[self.table["method"] == "reml"]
@@ -190,7 +198,7 @@ class RangeRestriction(ManyFits):
                 "Priors": "the defaults, set for each subset" if prior is None else str(prior),
             },
             {f"{self.quantity}, with {percent(options.level)} intervals": shown},
-            self._reading(),
+            f"{self._reading()} {self.verdict}".strip(),
             [
                 f"No usable posterior for {counted(n, 'subset')}: {why}."
                 for why, n in statuses.value_counts().items()

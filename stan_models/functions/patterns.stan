@@ -21,9 +21,17 @@ real next_node(real j, real step, vector cuts, real reach) {
 // noise from any threshold, every rater gives the same score, so a fine grid leaves gaps there.
 // The cost then stays bounded as reliability nears 1.
 vector merit_nodes(real step, real ratio, vector cuts) {
-  vector[rows(cuts)] on_merit = cuts * sqrt(1 + inv_square(ratio));
-  real reach = step < 0.03 ? 6 / ratio : 1e9;
   real first = -ceil(6.5 / step);
+  if (step >= 0.03) {
+    int last = 0;
+    real most = -first;
+    while (last < most) {
+      last += 1;
+    }
+    return step * linspaced_vector(2 * last + 1, -last, last);
+  }
+  vector[rows(cuts)] on_merit = cuts * sqrt(1 + inv_square(ratio));
+  real reach = 6 / ratio;
   int n = 0;
   real j = first;
   while (j <= -first) {
@@ -40,26 +48,11 @@ vector merit_nodes(real step, real ratio, vector cuts) {
 
 // Their weights. The node before a gap stands for the whole gap, and the last for all beyond it.
 vector merit_weights(vector nodes, real step) {
-  int n = rows(nodes);
-  vector[n] weights = step * exp(-0.5 * square(nodes)) / sqrt(2 * pi());
-  for (q in 1:(n - 1)) {
-    if (nodes[q + 1] > nodes[q] + 1.5 * step) {
-      weights[q] += Phi(nodes[q + 1] - step / 2) - Phi(nodes[q] + step / 2);
-    }
+  vector[rows(nodes)] weights = exp(-0.5 * square(nodes)) * (step / sqrt(2 * pi()));
+  if (step < 0.03) {
+    weights += Phi(append_row(tail(nodes, rows(nodes) - 1) - step / 2, 10)) - Phi(nodes + step / 2);
   }
-  weights[n] += Phi(-nodes[n] - step / 2);
   return weights / sum(weights);
-}
-
-// The log probability of each scale point at each node, with the point varying fastest. The latent
-// score at a node is normal, with that node's entry of `centre` and of `sd`.
-vector point_log_probability(vector cuts, vector centre, vector sd) {
-  int n_points = rows(cuts) + 1;
-  int n_nodes = rows(centre);
-  return interval_log_probability(to_vector(rep_matrix(append_row(-1e3, cuts), n_nodes)),
-                                  to_vector(rep_matrix(append_row(cuts, 1e3), n_nodes)),
-                                  to_vector(rep_matrix(centre', n_points)),
-                                  to_vector(rep_matrix(sd', n_points)));
 }
 
 // How fast the covariance of two scores grows with their latent correlation: the bivariate normal
@@ -71,4 +64,32 @@ real covariance_slope(real rho, vector cuts, vector steps) {
     total += steps[c] * dot_product(steps, exp(-0.5 * form / (1 - square(rho))));
   }
   return total / (2 * pi() * sqrt(1 - square(rho)));
+}
+
+// The probability of each point (row) for a latent score with SD 1 about each centre (column).
+// Each threshold's smaller tail is taken, since only that keeps its relative precision.
+matrix point_probabilities(vector cuts, vector centre) {
+  int n_cuts = rows(cuts);
+  int n_nodes = rows(centre);
+  matrix[n_cuts + 1, n_nodes] result;
+  vector[n_cuts] scaled = cuts / sqrt2();
+  for (q in 1:n_nodes) {
+    real middle = centre[q] / sqrt2();
+    real below = 0;
+    int c = 1;
+    while (c <= n_cuts && scaled[c] < middle) {
+      real next = 0.5 * erfc(middle - scaled[c]);
+      result[c, q] = next - below;
+      below = next;
+      c += 1;
+    }
+    real above = 0;
+    for (back in 0:(n_cuts - c)) {
+      real next = 0.5 * erfc(scaled[n_cuts - back] - middle);
+      result[n_cuts - back + 1, q] = next - above;
+      above = next;
+    }
+    result[c, q] = 1 - below - above;
+  }
+  return result + 1e-300;
 }

@@ -40,14 +40,15 @@ def integrated_posteriors(origin, data_set):
 @pytest.mark.parametrize("origin", ["public", further("further")])
 def test_the_exact_engine_matches_brute_force_integration(data_set, origin):
     for ratings, limits in integrated_posteriors(origin, data_set):
-        np.testing.assert_allclose(irr_of(bi.fit_irr(ratings, engine="exact")), limits, atol=5e-4)
+        fit = bi.fit_irr(ratings, engine="exact", prior="brms")
+        np.testing.assert_allclose(irr_of(fit), limits, atol=5e-4)
 
 
 @pytest.mark.stan
 @pytest.mark.parametrize("origin", ["public", further("further")])
 def test_stan_matches_brute_force_integration(data_set, origin):
     for ratings, limits in integrated_posteriors(origin, data_set):
-        fit = bi.fit_irr(ratings, seed=1)
+        fit = bi.fit_irr(ratings, prior="brms", seed=1)
         assert fit.diagnostics.converged and fit.diagnostics.divergences == 0
         # The reference is rounded too coarsely to place a lower limit near zero.
         assert_quantiles(fit.draws()["irr_1"], limits[::2], least_ess(fit), (0.5, 0.975))
@@ -113,14 +114,13 @@ def test_the_crossed_model_converges_on_real_data(data_set, name):
 
 
 @pytest.mark.stan
-@pytest.mark.parametrize(("times", "plus"), [(1, 1e9), (1e-6, 0), (12, 0)])
+@pytest.mark.parametrize(("times", "plus"), [(1, 1e9), (1e-6, 0), (0.01, 0), (1000, 0)])
 @pytest.mark.parametrize("model", ["one_way", "crossed"])
-def test_stan_converges_in_any_units(times, plus, model):
+def test_the_default_posterior_is_the_same_in_any_units(times, plus, model):
     table = uneven(1, n_items=80)
     moved = read(table.assign(score=table["score"] * times + plus))
-    assert bi.fit_irr(moved, model=model, seed=1).diagnostics.converged
-    # The posterior of IRR is the same once the prior is in the new units too.
-    fit = bi.fit_irr(moved, model=model, prior=bi.HalfT(2.5 * times), seed=1)
+    fit = bi.fit_irr(moved, model=model, seed=1)
+    assert fit.diagnostics.converged
     usual = bi.fit_irr(read(table), model=model, n_draws=20_000, seed=2)
     assert_quantiles(fit.draws()["irr_1"], irr_of(usual), least_ess(fit))
 
@@ -165,7 +165,7 @@ def test_the_densities_for_power_scaling_are_the_dense_ones(model):
         for mean, sd in zip(draws["mean"], sds, strict=True)
     ]
     prior = stats.norm.logpdf(sds, scale=2).sum(axis=1) + stats.t.logpdf(
-        draws["mean"], 3, table["score"].median(), 2.5
+        draws["mean"], 3, table["score"].median(), 2.5 * table["score"].std()
     )
     assert np.ptp(found["log_likelihood"][0, :20] - likelihood) < 1e-2
     assert np.ptp(found["log_prior"][0, :20] - prior) < 1e-9
@@ -213,6 +213,12 @@ def test_the_implied_prior_has_its_known_form():
             stats.kstest(bi.implied_prior(prior, seed=1).draws, stats.beta(*shape).cdf).statistic
             < 0.005
         )
+
+
+def test_the_mean_takes_a_prior_of_its_own():
+    ratings = read(uneven(1))
+    fit = bi.fit_irr(ratings, prior={"mean": bi.StudentT(5.5, 0.001)}, engine="exact")
+    assert fit.summary().loc["mean", "estimate"] == pytest.approx(5.5, abs=0.002)
 
 
 def test_a_beta_prior_is_the_posterior_where_the_data_say_little():

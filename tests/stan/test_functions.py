@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
+from bayesirr.models.ordinal.likelihood import merit_grid
 from bayesirr.stan.compiler import executable, source_folder
 from bayesirr.stan.sampling import load_program
 
@@ -28,7 +29,7 @@ DECLARATIONS = {
     "array[] int": "int size_{0}; array[size_{0}] int {0};",
     "array[] real": "int size_{0}; array[size_{0}] real {0};",
 }
-ROOM = 32
+ROOM = 64
 # At probe = 0 the log density is what the function added, and its gradient is the result.
 HARNESS = """
 functions {{
@@ -36,6 +37,7 @@ functions {{
   vector padded(vector x) {{
     return append_row(rows(x), append_row(x, zeros_vector({room} - 1 - rows(x))));
   }}
+  vector padded(matrix x) {{ return padded(to_vector(x)); }}
   vector padded(real x) {{ return padded([x]'); }}
 }}
 data {{ int which; {declarations} }}
@@ -407,3 +409,50 @@ def test_nonreader_log_probability(call):
     design = items + 1, DISCUSSION, FROM_DISCUSSION, START, np.diff(START)
     found = call("nonreader_log_probability", LOW, HIGH, *design, discussion, reader, 0.3).value
     assert_allclose(found, log_inside(LOW, HIGH, *np.transpose(moments)))
+
+
+# patterns.stan
+
+CUTS = np.array([-0.4, 0.9])
+
+
+def test_merit_step(call):
+    assert_allclose(call("merit_step", 0.8, 3).value, 1.2 / np.sqrt(1 + 3 * 0.64))
+
+
+def test_next_node(call):
+    found = [call("next_node", j, 0.1, CUTS, 0.25).value[0] for j in (-30, -7, -2, -1, 11)]
+    assert found == [-7, -6, -1, 6, 12]
+
+
+@pytest.mark.parametrize("ratio", [0.01, 1.5, 40, 3000])
+def test_merit_nodes(call, ratio):
+    step = 1.2 / np.sqrt(1 + 2 * ratio**2)
+    assert_allclose(call("merit_nodes", step, ratio, CUTS).value, merit_grid(ratio, CUTS, 2)[0])
+
+
+@pytest.mark.parametrize("ratio", [0.01, 1.5, 40, 3000])
+def test_merit_weights(call, ratio):
+    """Averaged over merit, a score is below a threshold as often as a standard normal is."""
+    nodes = merit_grid(ratio, CUTS, 2)[0]
+    weights = call("merit_weights", nodes, 1.2 / np.sqrt(1 + 2 * ratio**2)).value
+    below = stats.norm.cdf(CUTS * np.hypot(1, ratio) - ratio * nodes[:, None])
+    assert_allclose(weights @ below, stats.norm.cdf(CUTS), rtol=5e-5)
+
+
+def test_point_probabilities(call):
+    centre = np.array([-20, 0.1, 2, 20])
+    low, high = (np.r_[-np.inf, CUTS] - centre[:, None], np.r_[CUTS, np.inf] - centre[:, None])
+    expected = np.where(
+        low > 0,
+        stats.norm.sf(low) - stats.norm.sf(high),
+        stats.norm.cdf(high) - stats.norm.cdf(low),
+    )
+    assert_allclose(call("point_probabilities", CUTS, centre).value, expected.ravel())
+
+
+def test_covariance_slope(call):
+    steps = np.array([1.0, 2.5])
+    pair = stats.multivariate_normal(cov=[[1, 0.6], [0.6, 1]])
+    expected = steps @ [[pair.pdf([a, b]) for a in CUTS] for b in CUTS] @ steps
+    assert_allclose(call("covariance_slope", 0.6, CUTS, steps).value, expected)

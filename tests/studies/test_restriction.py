@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from references import answers
+from scales import SCALES, as_ratings
 from support import from_rows, irr_of, read, uneven
 
 import bayesirr as bi
@@ -154,3 +155,43 @@ def test_the_chance_of_zero_in_an_unbalanced_design():
     assert bi.zero_by_chance(read(table), irr=0.1, seed=1).probability == pytest.approx(
         zeros, abs=0.06
     )
+
+
+def test_on_whole_scores_the_band_holds_the_curve_and_says_so():
+    inside = []
+    for seed in range(6):
+        scores = SCALES["5 ceiling"](0.4).draw(600, 3, np.random.default_rng(seed))
+        result = bi.range_restriction(
+            as_ratings(scores), shares=np.arange(4, 11) / 10, engine="exact", n_boot=0, seed=seed
+        )
+        inside += list(result.predicted["inside"])
+        assert ("stays inside" in repr(result).replace("\n", " ")) == result.predicted[
+            "inside"
+        ].all()
+    assert np.mean(inside) > 0.9
+
+
+def test_a_curve_that_the_model_cannot_give_is_called_out():
+    rng = np.random.default_rng(1)
+    merit = np.r_[rng.normal(0, 0.1, 300), rng.normal(3, 2, 100)]
+    result = bi.range_restriction(
+        as_ratings(rng.normal(merit[:, None], 1, (400, 3))), engine="exact", n_boot=0, seed=1
+    )
+    assert "more than chance explains" in result.verdict
+
+
+def test_nih_keeps_mostly_inside_the_ordinal_band(public):
+    result = bi.range_restriction(public("nih"), engine="exact", n_boot=0, seed=1)
+    assert result.predicted["inside"].mean() > 0.9
+    assert result.predicted.query("keep == 'top' and share >= 0.75")["inside"].all()
+
+
+@pytest.mark.stan
+def test_the_sweep_is_normal_unless_the_ordinal_family_is_asked_for():
+    ratings = as_ratings(SCALES["5 even"](0.5).draw(150, 3, np.random.default_rng(1)))
+    usual, ordinal = (
+        bi.range_restriction(ratings, shares=[0.5, 1], keep="top", seed=1, **options)
+        for options in ({}, {"family": "ordinal"})
+    )
+    assert "ordinal" in repr(ordinal) and "ordinal" not in repr(usual)
+    np.testing.assert_allclose(ordinal.table["estimate"], usual.table["estimate"], atol=0.05)

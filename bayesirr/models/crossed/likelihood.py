@@ -188,6 +188,18 @@ class CrossedData:
             np.maximum(sums.squares - explained[1:] - total * mean**2, 1e-300),
         )
 
+    def inverse_times(self, relative: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The inverse of the scores' covariance, in units of the residual, times some columns."""
+        explicit, collapsed = (
+            np.column_stack([np.bincount(codes, column) for column in columns.T])
+            for codes in (self.explicit, self.collapsed)
+        )
+        shrink = (relative[1] / (1 + self.collapsed_sizes * relative[1]))[:, None]
+        left = explicit - self.links_back @ (shrink * collapsed)
+        first = relative[0] * self._factor(relative)[1](left)
+        second = shrink * (collapsed - self.links @ first)
+        return columns - first[self.explicit] - second[self.collapsed]
+
     def explicit_evidence(self, relative: np.ndarray, mean: float) -> tuple[np.ndarray, np.ndarray]:
         """What the data say of each explicit effect: a value, and its precision times the noise."""
         shrink = relative[1] / (1 + self.collapsed_sizes * relative[1])

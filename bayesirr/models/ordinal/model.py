@@ -22,7 +22,7 @@ from bayesirr.models.ordinal.likelihood import Integral, score_covariance, score
 from bayesirr.models.ordinal.prior import OrdinalPrior
 from bayesirr.stan.sampling import Draws, Effort, Run, sample
 
-EFFORT = Effort(n_draws=2400, n_warmup=100, adapt_delta=0.85, options={"metric": "unit_e"})
+EFFORT = Effort(n_draws=2000, n_warmup=75, adapt_delta=0.8, options={"metric": "unit_e"})
 # Above this many patterns, a long scale is merged into fewer points.
 MANY_PATTERNS = 4000
 MOST_PATTERNS = 50_000

@@ -86,7 +86,7 @@ def _at_the_top(result: RangeRestriction) -> str:
 def _restriction(result: RangeRestriction) -> Story:
     hatched = (
         " The grey area is where the orange line should run if review works equally well at "
-        "every level of merit."
+        f"every level of merit. {result.verdict}"
     )
     return Story(
         "What if only the best or the worst items are counted?",
