@@ -1,4 +1,4 @@
-# Rscript peers.R JOB RATINGS.csv OUTPUT [MODEL]: times lme4, or writes a brms model and its data.
+# Rscript peers.R JOB RATINGS.csv OUTPUT [MODEL]: times lme4 or clmm, or writes a brms model and its data.
 suppressMessages(library(jsonlite))
 args <- commandArgs(trailingOnly = TRUE)
 job <- args[1]
@@ -21,6 +21,11 @@ if (job == "brms") {
     code = as.character(brms::stancode(formula, ratings, family)),
     data = unclass(brms::standata(formula, ratings, family))
   )
+} else if (job == "clmm") {
+  ratings$score <- ordered(ratings$score)
+  seconds <- system.time(fit <- ordinal::clmm(formula, data = ratings, link = "probit"))[["elapsed"]]
+  variance <- ordinal::VarCorr(fit)$item[1]
+  result <- list(seconds = seconds, irr = variance / (1 + variance))
 } else {
   suppressMessages(library(lme4))
   fit <- function() suppressMessages(lmer(formula, ratings))

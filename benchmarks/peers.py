@@ -1,4 +1,4 @@
-"""Installing lme4 and brms from conda-forge, and running them.
+"""Installing lme4, ordinal and brms from conda-forge, and running them.
 
 brms writes the Stan program and its data, and our CmdStan samples them with brms's default of
 four chains of 1,000 + 1,000, on all cores. Compiling and starting R are left out of the times.
@@ -25,11 +25,11 @@ from bayesirr.stan.sampling import load_program
 
 @cache
 def r_folder():
-    folder = cache_folder() / "r-peers"
+    folder = cache_folder() / "r-peers-2"
 
     async def install():
         virtual = rattler.VirtualPackage.detect()
-        wanted = ["r-lme4", "r-brms", "r-jsonlite"]
+        wanted = ["r-lme4", "r-brms", "r-ordinal", "r-jsonlite"]
         records = await rattler.solve(["conda-forge"], wanted, virtual_packages=virtual)
         await rattler.install(records, folder)
 

@@ -4,6 +4,7 @@ Each ratio is measured in one run, on whole public calls. Keep the machine other
 """
 
 import io
+import json
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import peers
+from scales import Process, as_ratings
 from shared import ess, run_chosen, show, timed
 
 import bayesirr as bi
@@ -54,6 +56,28 @@ def one_way():
             )
         )
     show("One-way model", rows)
+
+
+def ordinal_one_way():
+    nih = bi.datasets.load("nih")
+    fit = partial(summarised, bi.fit_irr, family="ordinal", seed=1)
+    ours, found = timed(partial(fit, nih), 5)
+    peer = json.loads(peers.run_r("clmm", nih))
+    # New items, and not copies, so that there are more patterns too.
+    rng = np.random.default_rng(1)
+    draws = found.run.spaced(1)
+    process = Process(draws["latent_irr_1"].item(), tuple(draws["thresholds"][0]))
+    times = []
+    for copies in (1, 10):
+        sizes = np.tile(nih.item.counts, copies)
+        whole = as_ratings(process.draw(len(sizes), sizes.max(), rng))
+        ratings = whole.subset((np.arange(sizes.max()) < sizes[:, None]).ravel())
+        times.append(timed(partial(fit, ratings), 5)[0])
+    rows = [
+        row("nih: ordinal posterior, against a clmm point estimate", ours, peer["seconds"], 30),
+        row("simulated like nih: ten times the items, over once", *times, "below 2"),
+    ]
+    show("Ordinal one-way model", rows)
 
 
 def studies():
@@ -186,4 +210,4 @@ def start_up():
 
 
 if __name__ == "__main__":
-    run_chosen(one_way, studies, crossed, classical, start_up, ordinal)
+    run_chosen(one_way, studies, crossed, classical, start_up, ordinal_one_way, ordinal)
