@@ -34,5 +34,6 @@ def listed(values: Sequence[Any] | Any, *, most: int = 8) -> str:
 
 
 def quoted(values: Sequence[Any] | Any, *, most: int = 8) -> str:
-    """Return `listed` with each value in quotes."""
-    return listed([repr(str(value)) for value in values], most=most)
+    """Return `listed` with each value in quotes, and any long one cut short."""
+    texts = map(str, values)
+    return listed([repr(x if len(x) <= 60 else f"{x[:57]}...") for x in texts], most=most)

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,12 +22,23 @@ def cache_folder() -> Path:
 
 
 def writable(path: PathLike) -> Path:
-    """The full path of an output file, refused if it plainly cannot be written."""
+    """The full path of an output file, refused if a trial shows that it cannot be written."""
     target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
+    if len(os.fsencode(target.name)) > 255:
+        raise RatingsError(f"Cannot write '{path}': the name is too long. Shorten it.")
+    if not os.path.isdir(target.parent):  # noqa: PTH112 - Path.is_dir raises if access is denied.
         raise RatingsError(f"Cannot write '{path}': its folder does not exist. Create it first.")
-    if target.exists() and not target.is_file():
+    if os.path.exists(target) and not target.is_file():  # noqa: PTH110
         raise RatingsError(f"Cannot write '{path}': it is not a plain file. Give a file name.")
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()
+        if target.exists():
+            target.open("r+b").close()
+    except OSError as error:
+        raise RatingsError(
+            f"Cannot write '{path}' ({error.strerror}). Close it if another program has it open, "
+            "or choose another place."
+        ) from error
     return target
 
 
@@ -42,5 +54,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
             shutil.copymode(target, scratch)
         yield scratch
         scratch.replace(target)
+    except OSError as error:
+        # The scratch name would mean nothing to the user.
+        raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         scratch.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ import numpy as np
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.files import PathLike, replacing
 from bayesirr.common.version import __version__
+from bayesirr.data.account import Account
 from bayesirr.data.cells import Labels
 from bayesirr.data.ratings import Ratings
 
@@ -75,6 +76,7 @@ def ratings_group(ratings: Ratings) -> "xr.Dataset":
         scale=ratings.scale,
         n_blank=ratings.n_blank,
         source=ratings.source,
+        account=ratings.account.record(),
     )
     return group
 
@@ -87,5 +89,7 @@ def ratings_from(tree: "xr.DataTree") -> Ratings:
         for role in ("item", "rater", "panel", "stage")
         if f"{role}_code" in node
     }
-    ratings = Ratings(node["score"].values, **labels, **settings_of(node))
+    settings = settings_of(node)
+    settings["account"] = Account.from_record(settings.get("account", {}))
+    ratings = Ratings(node["score"].values, **labels, **settings)
     return replace(ratings, scale=ratings.scale and tuple(ratings.scale))  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""Turning the cells of a column into labels or numbers."""
+"""Turning the cells of a column into labels."""
 
 import re
 import unicodedata
@@ -11,6 +11,11 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common.errors import RatingsError, quoted
+
+ERROR_CELL = re.compile(r"#(?:N/A|[A-Z][A-Z/0_]+[!?])")
+UNSAVED_FORMULA = "=..."
+# Zero-width spaces, soft hyphens, and marks of direction or byte order, left by pasting.
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\u00ad\u200e\u200f\ufeff"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,20 +95,30 @@ def _natural(label: str) -> tuple[str, str]:
 def as_text(value: Any) -> str:
     """A cell as its owner would read it: evenly spaced, and 7 where a spreadsheet stores 7.0."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", " ".join(value.split()))
-    if pd.isna(value):
+        return unicodedata.normalize("NFC", " ".join(value.translate(_INVISIBLE).split()))
+    if pd.isna(value) is True:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return str(value)
 
 
-def read_labels(cells: np.ndarray) -> Labels:
-    """A column as text, with '' for a blank."""
-    codes, distinct = pd.factorize(cells)
+def distinct_cells(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's position among the distinct cells, and those cells, with '' for a blank."""
+    try:
+        codes, distinct = pd.factorize(cells)
+    except TypeError:
+        # A list in a cell cannot be hashed, but its text can.
+        codes, distinct = pd.factorize(np.array([as_text(cell) for cell in cells], object))
     if (blank := codes < 0).any():
         codes[blank] = len(distinct)
         distinct = np.append(distinct.astype(object), np.array([""], object))
+    return codes, distinct
+
+
+def read_labels(cells: np.ndarray) -> Labels:
+    """A column as text, with '' for a blank."""
+    codes, distinct = distinct_cells(cells)
     values = distinct.tolist()
     # A column of plain codes, as most are, needs no tidying.
     if set(map(type, values)) == {str} and re.fullmatch("[!-~]*", "".join(values)):
@@ -122,57 +137,45 @@ def folded(value: Any) -> str:
     return unicodedata.normalize("NFKC", as_text(value)).casefold()
 
 
-def column_position(name: Any, header: Sequence[Any]) -> int:
-    """Where a column is, by its exact name or else regardless of case and spacing."""
-    for clean in (as_text, folded):
-        found = [at for at, cell in enumerate(header) if clean(cell) == clean(name)]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise RatingsError(
-                f"There are {len(found)} columns called '{name}'. Rename all but one."
-            )
-    names = [text for text in map(as_text, header) if text]
-    known = f"The columns are {quoted(names, most=60)}." if names else "There are no other columns."
-    raise RatingsError(f"There is no column '{name}'. {known}")
-
-
-def read_numbers(texts: Sequence[str], *, decimal: str | None, usual: str = ".") -> np.ndarray:
-    """Texts as numbers, with NaN for any that is not a finite number.
-
-    `decimal` is the user's decimal mark. Without it the texts decide, unless they could as well
-    hold thousands separators and the mark is not the `usual` one for the file.
-    """
-    cells = pd.Series(texts, dtype=object).str.normalize("NFKC").str.replace("−", "-")
-    if decimal is None:
-        decimal = _decimal_mark(cells, usual)
-    group = "," if decimal == "." else "."
-    grouped = cells.str.fullmatch(_grouped(group + " ") + rf"(?:[{decimal}]\d*)?")
-    cells = cells.mask(grouped, cells[grouped].str.replace(rf"[{group} ]", "", regex=True))
-    cells = cells.mask(cells.str.contains(group, regex=False), "").str.replace(decimal, ".")
-    valid = cells.str.fullmatch(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
-    numbers = cells.where(valid, "nan").to_numpy(dtype=float)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
-def _grouped(marks: str) -> str:
-    return rf"[+-]?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+"
-
-
-def _decimal_mark(cells: pd.Series, usual: str) -> str:
-    commas = cells[cells.str.contains(r"\d,\d")]
-    points = cells[cells.str.contains(r"\d\.\d")]
-    if len(commas) and len(points):
+def by_case(labels: Labels, match_case: bool | None, what: str) -> Labels:
+    """Labels that differ only in letter case: refused, kept apart, or given their usual spelling."""
+    text = "\n".join(labels.names)
+    if match_case or text in (text.upper(), text.lower()):
+        return labels
+    kind, kinds = pd.factorize(np.array(text.casefold().split("\n"), object))
+    if len(kinds) == len(labels.names):
+        return labels
+    if match_case is None:
+        alike = labels.names[kind == np.argmax(np.bincount(kind))]
         raise RatingsError(
-            f"The numbers use both commas ('{commas.iloc[0]}') and points ('{points.iloc[0]}'). "
-            'Use one decimal mark, or name it with decimal="." or decimal=",".'
+            f"Some {what} differ only in letter case, such as {quoted(alike)}. If they are the "
+            "same, give match_case=False. If not, give match_case=True."
         )
-    mark, marked = (",", commas) if len(commas) else (".", points)
-    # A point is taken at face value unless it stands among unmarked numbers in the hundreds.
-    doubtful = mark != usual and (mark == "," or cells.str.fullmatch(r"\d{3}").any())
-    if len(marked) and doubtful and marked.str.fullmatch(_grouped(mark)).all():
-        raise RatingsError(
-            f"'{marked.iloc[0]}' could have a decimal mark or a thousands separator. "
-            'Name the decimal mark with decimal="." or decimal=",".'
-        )
-    return mark
+    order = np.lexsort([labels.names.astype(str), -labels.counts, kind])
+    usual = order[np.unique(kind[order], return_index=True)[1]]
+    return Labels(kind[labels.codes], labels.names[usual])
+
+
+def shape_of(label: str) -> str:
+    """A label with each number as 0, so that P07 and P112 have one shape."""
+    return re.sub(r"\d+", "0", label)
+
+
+def joined(columns: Sequence[Labels]) -> Labels:
+    """Columns one under another."""
+    merged = read_labels(np.concatenate([column.names for column in columns]))
+    starts = np.cumsum([0, *(len(column.names) for column in columns)])
+    codes = [column.codes + start for column, start in zip(columns, starts, strict=False)]
+    return Labels(merged.codes[np.concatenate(codes)], merged.names)
+
+
+def side_by_side(columns: Sequence[Labels]) -> Labels:
+    """One label from the parts of a key, such as 'S1 / A'. It is blank if any part is."""
+    if len(columns) == 1:
+        return columns[0]
+    first, codes = distinct_rows(*(column.codes for column in columns))
+    keys = zip(*(column.text()[first] for column in columns), strict=True)
+    # A slash within a part is doubled, so that two keys cannot come to one label.
+    names = [" / ".join(x.replace(" / ", " // ") for x in key) if all(key) else "" for key in keys]
+    merged = read_labels(np.array(names, object))
+    return Labels(merged.codes[codes], merged.names)

@@ -1,9 +1,11 @@
 """Ordering items from best to worst."""
 
 import numpy as np
+import pandas as pd
 
 from bayesirr.common.errors import RatingsError, quoted
-from bayesirr.data.cells import read_numbers
+from bayesirr.data.cells import as_text, distinct_cells
+from bayesirr.data.numbers import read_numbers
 from bayesirr.data.ratings import Ratings
 
 
@@ -34,13 +36,25 @@ def best_first(ratings: Ratings, *, rank: str | None = None) -> np.ndarray:
     return by_label[np.lexsort([key[by_label] for key in reversed(keys)])]
 
 
-def item_numbers(ratings: Ratings, name: str) -> np.ndarray:
+def item_numbers(ratings: Ratings, name: str, *, money: bool = False) -> np.ndarray:
     """A column with one number for each item, such as a rank or a cost."""
-    column = ratings.item_column(name)
-    numbers = read_numbers(list(column.names), decimal=None)[column.codes]
-    if (bad := np.isnan(numbers)).any():
-        raise RatingsError(
-            f"Column '{name}' needs a number for every item, but has none for "
-            f"{quoted(ratings.item.names[bad])}. Correct them."
-        )
-    return numbers
+    codes, cells = distinct_cells(ratings.other_column(name))
+    try:
+        numbers = read_numbers(cells, ratings.account.marks, money=money)[0][codes]
+    except RatingsError as error:
+        raise RatingsError(f"Column '{name}': {error}") from None
+    # A number may be given once, beside just one of the item's ratings.
+    found = pd.Series(numbers).groupby(ratings.item.codes).agg(["min", "max"])
+    unread = np.isnan(numbers) & np.array([bool(as_text(cell)) for cell in cells])[codes]
+    faults = {
+        "is not a number": np.bincount(ratings.item.codes, unread) > 0,
+        "is blank": found["min"].isna().to_numpy(),
+        "varies within the item": (found["min"] < found["max"]).to_numpy(),
+    }
+    for fault, bad in faults.items():
+        if bad.any():
+            raise RatingsError(
+                f"Column '{name}' needs one number for every item, but {fault} for "
+                f"{quoted(ratings.item.names[bad])}. Correct them."
+            )
+    return found["min"].to_numpy()

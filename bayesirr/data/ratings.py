@@ -9,8 +9,10 @@ import pandas as pd
 
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.common.result import Printout, Result
-from bayesirr.data.cells import Labels, column_position, read_labels
+from bayesirr.data.account import Account
+from bayesirr.data.cells import Labels, by_case, read_labels
 from bayesirr.data.design import Design, ItemScores
+from bayesirr.data.table import column_position
 
 STAGES = ("pre", "post", "nonreader")
 
@@ -42,6 +44,7 @@ class Ratings(Result):
     n_blank: int = 0
     source: str = ""
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+    account: Account = field(default_factory=Account)
     slice: Slice | None = None
 
     def __len__(self) -> int:
@@ -115,7 +118,10 @@ class Ratings(Result):
         """The ratings picked by a mask or by positions."""
         labels: dict[str, Any] = {name: found.take(keep) for name, found in self.labels().items()}
         columns = self.columns.iloc[keep] if len(self.columns) else self.columns
-        return replace(self, score=self.score[keep], columns=columns, n_blank=0, **labels)
+        account = Account(marks=self.account.marks, match_case=self.account.match_case)
+        return replace(
+            self, score=self.score[keep], columns=columns, n_blank=0, account=account, **labels
+        )
 
     def panels(self) -> Labels:
         """Each rating's panel. With no panel column, the round is one panel."""
@@ -127,7 +133,9 @@ class Ratings(Result):
         stage = self.in_stage("post") + 2 * self.in_stage("nonreader")
         within_item = labels["rater"].codes if self.rater else self.score
         order = np.lexsort([within_item, labels["item"].codes, stage])
-        return replace(replace(self, **labels).subset(order), n_blank=self.n_blank)
+        return replace(
+            replace(self, **labels).subset(order), n_blank=self.n_blank, account=self.account
+        )
 
     def pre_scores(self) -> "Ratings":
         """The scores given before discussion, which alone are independent of one another."""
@@ -137,19 +145,29 @@ class Ratings(Result):
                 "There are no pre-scores, and scores given after discussion are not independent. "
                 "To treat one later stage as if it were, read its rows without `stage`."
             )
-        return self if pre.all() else replace(self.subset(pre), n_blank=self.n_blank)
+        if pre.all():
+            return self
+        lost = np.flatnonzero(np.bincount(self.item.codes, pre) == 0)
+        panels = self.panel.per(self.item)[0].text()[lost] if self.panel else [""] * len(lost)
+        unscored = self.account.unscored | dict(zip(self.item.names[lost], panels, strict=True))
+        account = replace(self.account, unscored=unscored)
+        return replace(self.subset(pre), n_blank=self.n_blank, account=account)
 
     def pre_scores_or_all(self) -> "Ratings":
         """What to describe or draw, which must work even without pre-scores."""
         return self.pre_scores() if self.in_stage("pre").any() else self
+
+    def other_column(self, name: str) -> np.ndarray:
+        """The cells of one of the table's other columns, one for each rating."""
+        return self.columns.iloc[:, column_position(name, list(self.columns.columns))].to_numpy()
 
     def item_column(self, name: str) -> Labels:
         """A column that describes items, such as the applicant's gender, with one entry an item."""
         if name == "panel" and self.panel is not None:
             labels = self.panel
         else:
-            at = column_position(name, list(self.columns.columns))
-            labels = read_labels(self.columns.iloc[:, at].to_numpy())
+            labels = read_labels(self.other_column(name))
+            labels = by_case(labels, self.account.match_case, f"values of '{name}'")
         per_item, varying = labels.per(self.item)
         if len(varying):
             raise RatingsError(
@@ -164,6 +182,17 @@ class Ratings(Result):
         index = pd.Index(self.item.names, name="item")
         return pd.Series(self.item_column(name).text(), index, name=name)
 
+    def with_unscored(self, table: pd.DataFrame, **values: Any) -> pd.DataFrame:
+        """A table of items, with a row of blanks or of `values` for each item that has no score."""
+        if not (unscored := self.account.unscored):
+            return table
+        rows = pd.DataFrame(values, pd.Index(list(unscored), name="item"))
+        if "panel" in table:
+            rows["panel"] = [panel or ("" if self.panel else "all") for panel in unscored.values()]
+        whole = dict.fromkeys(table.select_dtypes("integer"), "Int64")
+        rows = rows.assign(**dict.fromkeys(table.select_dtypes("bool"), False))
+        return pd.concat([table, rows]).astype(whole)
+
     def headline(self) -> str:
         """The design in one line."""
         kind = "pre-score" if self.stage and self.in_stage("pre").all() else "rating"
@@ -174,10 +203,13 @@ class Ratings(Result):
             text += f" in {counted(len(self.panel.names), 'panel')}"
         if self.n_blank:
             text += f"; {counted(self.n_blank, 'blank score')} skipped"
+        text = "; ".join([text, *self.account.remarks()])
         return text + (f" ({self.source})" if self.source else "")
 
     def printout(self) -> Printout:
         facts = {"Data": self.headline()}
+        if self.account.rows:
+            facts["Rows"] = self.account.in_full()
         scores = f"{self.score.min():g} to {self.score.max():g}"
         if self.scale is not None:
             ends = [
@@ -189,6 +221,16 @@ class Ratings(Result):
             facts["Stages"] = ", ".join(f"{self.in_stage(s).sum():,} {s}" for s in STAGES)
         readers = self.pre_scores_or_all()
         return Printout("Ratings", facts | readers.design.facts(), notes=readers.design.cautions())
+
+    def accounts(self) -> dict[str, pd.DataFrame]:
+        """What became of the file's rows, and the labels that were skipped or have no score."""
+        account = self.account
+        skipped = [(name, "arithmetic on the other scores") for name in account.summaries]
+        skipped += [(name, "no score") for name in account.unscored]
+        return {
+            "rows": account.table(),
+            "left_out": pd.DataFrame(skipped, columns=["label", "reason"]),
+        }
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {}

@@ -1,6 +1,7 @@
 """`read_ratings`: from a user's table to validated ratings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,186 +9,326 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
-from bayesirr.common.files import PathLike
-from bayesirr.data.cells import Labels, column_position, folded, read_labels
-from bayesirr.data.ratings import STAGES, Ratings
-from bayesirr.data.scores import in_rows, places, read_scale, read_scores
-from bayesirr.data.sheets import open_sheet
+from bayesirr.data import faults
+from bayesirr.data.account import USED, Account
+from bayesirr.data.cells import Labels, by_case, read_labels
+from bayesirr.data.layouts import Layout, reshaped
+from bayesirr.data.numbers import Marks
+from bayesirr.data.ratings import Ratings
+from bayesirr.data.rows import not_chosen, other_rows
+from bayesirr.data.scores import Scale, Scores, on_scale, read_scale, score_faults
+from bayesirr.data.sources import open_table
+from bayesirr.data.summaries import find_summaries
+from bayesirr.data.table import Table
 
-MOST_RATINGS = 50_000_000
-TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+REPEATS = ("last", "first", "mean", "keep")
 
 
 def read_ratings(
-    source: PathLike | pd.DataFrame,
+    source: Any,
     *,
-    item: str = "item",
+    item: str | Sequence[str] | None = "item",
     score: str | None = None,
-    rater: str | None = None,
-    rater_columns: Sequence[str] | None = None,
+    rater: str | Sequence[str] | None = None,
+    rater_columns: Sequence[str] | Mapping[str, str] | None = None,
+    item_columns: Sequence[str] | None = None,
     panel: str | None = None,
-    stage: str | None = None,
+    stage: str | Mapping[str, str] | None = None,
     best: str | None = None,
     scale: Iterable[Any] | None = None,
-    missing: Iterable[Any] | None = None,
-    sheet: str | None = None,
+    missing: Any = None,
+    where: Mapping[str, Any] | None = None,
+    repeats: str | None = None,
+    match_case: bool | None = None,
+    sheet: str | Sequence[str] | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Ratings:
-    """Read and check a table of ratings.
+    """Read and check a table of ratings. Every row becomes a rating, or is counted under a reason.
 
     Parameters
     ----------
     source
-        A DataFrame, or the path of a CSV, TSV or Excel file.
+        A pandas or Polars frame, or a CSV, TSV, Excel, Stata, SPSS, R or Parquet file. A list of
+        them is stacked, and a column called "source" then names each row's file.
     item, score, rater, panel, stage
-        Column names. `item` and `score` default to "item" and "score"; the others are optional.
-        Stages are "pre", "post" and "nonreader".
+        Column names. `item` and `score` default to "item" and "score", and a column called "rater"
+        is used. `item` and `rater` may be keys of several columns, and `item=None` numbers the rows.
+        Stages are "pre", "post" and "nonreader"; `stage` may map them to columns of scores.
     rater_columns
-        For a wide table: the columns of scores, one a rater, in place of `score` and `rater`.
+        For a wide table: the columns of scores, one a rater. Or a mapping from each seat's column
+        of scores to the column that says who sat there.
+    item_columns
+        For a table with a row for each rater: the columns of scores, one an item.
     best
         "low" or "high". Anything that ranks, restricts or funds needs it.
     scale
         Every possible score in rising order, as numbers or grades.
     missing
         Values to skip as blanks, such as "COI" or -99.
+    where
+        Read only the rows with these values, as in {"criterion": "merit"}.
+    repeats
+        Where a rater scored an item twice: the "last" or "first" in the file, or their "mean".
+        "keep" takes them for different raters' scores, if `rater` is not given.
+    match_case
+        Whether labels that differ only in letter case are different. They are refused until told.
     sheet
-        The worksheet, where several have the columns.
+        The worksheet, or a list of them to stack.
     decimal
         "." or ",", where the numbers leave it in doubt.
+    encoding
+        For a text file that is not UTF-8, UTF-16 or Windows-1252.
+
+    Returns
+    -------
+    Ratings
 
     Raises
     ------
     RatingsError
         With every fault found in the table, and its rows.
 
-    Returns
-    -------
-    Ratings
-
     Examples
     --------
     >>> bi.read_ratings("scores.csv", item="proposal", score="merit", best="low")
     """
-    if best is not None:
-        checks.choice("best", best, ("low", "high"))
-    if decimal is not None:
-        checks.choice("decimal", decimal, (".", ","))
-    if rater_columns is not None and (score is not None or rater is not None):
-        raise RatingsError(
-            "Give `rater_columns` for a wide table, or `score` and `rater`, not both."
-        )
+    for name, value, choices in (
+        ("best", best, ("low", "high")),
+        ("decimal", decimal, (".", ",")),
+        ("repeats", repeats, REPEATS),
+    ):
+        if value is not None:
+            checks.choice(name, value, choices)
+    if match_case not in (None, True, False):
+        raise RatingsError(f"`match_case` must be True or False, not {match_case!r}.")
     points = read_scale(scale)
-    named = {"item": item, "rater": rater, "panel": panel, "stage": stage}
-    roles = {role: name for role, name in named.items() if name is not None}
-    score_columns = (
-        [score or "score"]
-        if rater_columns is None
-        else checks.several("rater_columns", rater_columns)
+    codes = (
+        list(missing)
+        if isinstance(missing, Iterable) and not isinstance(missing, str)
+        else [missing]
     )
-    wanted = [*roles.values(), *score_columns]
-    table = open_sheet(source, wanted, sheet)
-    positions = [column_position(name, list(table.cells.columns)) for name in wanted]
-    if len(set(positions)) < len(positions):
-        raise RatingsError(f"One column is named twice among {quoted(wanted, most=60)}.")
-    n_rows, n_columns = len(table.cells), len(score_columns)
-    if n_rows * n_columns > MOST_RATINGS:
-        raise RatingsError(f"The table is over the limit of {MOST_RATINGS:,} ratings.")
+    layout = Layout(item, score, rater, panel, stage, rater_columns, item_columns)
+    wanted = [*layout.wanted(), *(where if isinstance(where, Mapping) else [])]
+    table = open_table(source, wanted, sheet, encoding)
 
-    origin = np.tile(np.arange(n_rows), n_columns)
-    rows = origin + table.first_row
-    scores, faults = read_scores(
-        np.concatenate([table.column(name) for name in score_columns]),
-        rows,
-        where=f"Column '{score_columns[0]}'" if n_columns == 1 else "The table",
-        scale=points,
-        missing=[missing] if isinstance(missing, str | int | float) else missing or [],
-        decimal=decimal,
-        usual_decimal=table.usual_decimal,
-    )
-    given = ~np.isnan(scores)
-    if not given.any():
-        raise RatingsError("There are no ratings: the table has no rows with a score.")
-    columns = {role: read_labels(table.column(name)) for role, name in roles.items()}
-    n_blank = int(np.sum(~columns["item"].blank[origin[~given]]))
-    labels: dict[str, Any] = columns
-    if n_columns > 1 or not given.all():
-        origin = origin[given]
-        rows = rows[given]
-        labels = {role: column.take(origin) for role, column in columns.items()}
-    if rater_columns is not None:
-        names = read_labels(np.array(score_columns, dtype=object)).text()
-        labels["rater"] = Labels(np.repeat(np.arange(n_columns), n_rows), names).take(given)
-
-    for role, name in roles.items():
-        if labels[role].blank.any():
-            where = in_rows(rows[labels[role].blank])
-            faults.append(f"Column '{name}' is blank beside a score in {where}. Fill it in.")
-    if stage is not None:
-        labels["stage"] = _stages(labels["stage"], rows, stage, faults)
-    faults += _total_row(labels["item"], rows) + _repeats(labels, rows) + _split_items(labels)
-    if faults:
-        raise RatingsError("\n".join(faults))
-
-    # The panel column stays among the others, so that `by` finds it under the user's name.
-    spent = set(positions) - {positions[wanted.index(panel)] if panel else None}
-    others = table.cells.iloc[:, [at for at in range(table.cells.shape[1]) if at not in spent]]
-    return Ratings(
-        scores[given],
-        best=best,
-        scale=points,
-        n_blank=n_blank,
-        source="",
-        columns=others.iloc[origin] if others.shape[1] else pd.DataFrame(),
-        **labels,
-    )
+    reading = _Reading(table, layout.completed(table), match_case)
+    if where is not None:
+        reading.skip_rows("not chosen by `where`", np.flatnonzero(not_chosen(table, where)))
+    reading.read_scores(points, codes, Marks(decimal, table.decimal))
+    reading.tidy_labels()
+    reading.skip_summaries()
+    reading.skip_blanks()
+    reading.check(points)
+    reading.settle_repeats(repeats, points)
+    if reading.faults:
+        raise RatingsError("\n".join(reading.faults))
+    return reading.ratings(best, points)
 
 
-def _stages(stage: Labels, rows: np.ndarray, column: str, faults: list[str]) -> Labels:
-    plain = np.array([folded(name).replace("-", "").replace(" ", "") for name in stage.names])
-    unknown = ~np.isin(plain, [*STAGES, ""])
-    if unknown.any():
-        faults.append(
-            f"Column '{column}' has unknown stages ({places(stage, unknown, rows)}). "
-            f"Use {quoted(STAGES)}."
+class _Reading:
+    """A table on its way to being ratings. Each step drops cells, and gives their rows a reason."""
+
+    def __init__(self, table: Table, layout: Layout, match_case: bool | None) -> None:
+        self.table = table
+        self.layout = layout
+        self.parts = layout.parts()
+        self.long = reshaped(table, layout)
+        self.used = {table.position(name) for name in layout.wanted()}
+        self.values = np.zeros(len(self.long.origin))
+        self.blank = np.zeros(len(self.values), bool)
+        self.reasons: dict[str, np.ndarray] = {}
+        self.faults: list[str] = []
+        self.account = Account(match_case=match_case)
+        self.n_blank = 0
+        self.unnamed_raters: str | None = None
+
+    def drop(self, reason: str, cells: np.ndarray) -> None:
+        """Drop cells. A row that is left with none is counted under the first reason given."""
+        if cells.any():
+            self.reasons[reason] = np.r_[
+                self.reasons.get(reason, []), self.long.origin[cells]
+            ].astype(int)
+            self.long = self.long.take(~cells)
+            self.values = self.values[~cells]
+            self.blank = self.blank[~cells]
+
+    def skip_rows(self, reason: str, rows: np.ndarray) -> None:
+        """Drop every cell of some rows."""
+        if len(rows):
+            self.drop(reason, np.isin(self.long.origin, rows))
+
+    def read_scores(self, scale: Scale | None, missing: list[Any], marks: Marks) -> None:
+        """Turn cells into numbers, and set aside the rows that are no part of the data."""
+        scores = Scores.read(self.long.cells, scale, missing, marks)
+        self.values = scores.values
+        self.blank = scores.blank
+        self.account = replace(self.account, marks=scores.marks)
+        for reason, rows in other_rows(self.table, self.long, scores).items():
+            self.skip_rows(reason, rows)
+
+    def tidy_labels(self) -> None:
+        """Take up a column of raters that was not named, and settle differences of letter case."""
+        labels = dict(self.long.labels)
+        self.unnamed_raters = (
+            None if "rater" in labels else faults.likely_raters(self.table, self.used)
         )
-    merged = read_labels(plain.astype(object))
-    return Labels(merged.codes[stage.codes], merged.names)
+        if self.unnamed_raters is not None:
+            labels["rater"] = read_labels(self.table.column(self.unnamed_raters)).take(
+                self.long.origin
+            )
+        for role in ("item", "rater", "panel"):
+            if role in labels:
+                try:
+                    labels[role] = by_case(labels[role], self.account.match_case, f"{role}s")
+                except RatingsError as error:
+                    if (
+                        role != "rater"
+                        or self.unnamed_raters is None
+                        or self._adopts_raters(labels)
+                    ):
+                        self.faults.append(str(error))
+        self.long = replace(self.long, labels=labels)
 
+    def _adopts_raters(self, labels: dict[str, Labels]) -> bool:
+        plain = str(self.unnamed_raters).casefold() == "rater"
+        return plain and not (labels["rater"].blank & ~self.blank).any()
 
-def _total_row(item: Labels, rows: np.ndarray) -> list[str]:
-    last = item.codes[np.argmax(rows)]
-    if folded(item.names[last]).rstrip(":") in TOTALS and np.ptp(rows[item.codes == last]) == 0:
-        return [f"Row {rows.max()} ('{item.names[last]}') looks like a total. Remove or rename it."]
-    return []
+    def skip_summaries(self) -> None:
+        """Drop the items and raters that are arithmetic on the others, and refuse their like."""
+        in_seats = isinstance(self.layout.rater_columns, Mapping)
+        for role, across in (("item", "rater"), ("rater", "item")):
+            labels = self.long.labels
+            if role not in labels:
+                continue
+            column = labels[across].codes if across in labels else self.long.part
+            column = self.long.part if in_seats and role == "item" else column
+            if "stage" in labels:
+                column = column * len(labels["stage"].names) + labels["stage"].codes
+            numbered = (
+                role == "item" and self.layout.item is None and self.layout.item_columns is None
+            )
+            unit = labels[role]
+            found = find_summaries(unit, column, self.values, real_names=not numbered)
+            self.account.summaries.extend(unit.names[found.sure])
+            for code in (code for code in found.doubtful if unit.names[code]):
+                self.faults.append(self._doubt(role, unit.names[code], unit.codes == code))
+            if found.sure or found.doubtful:
+                doubtful = [code for code in found.doubtful if unit.names[code]]
+                self.drop("summary", np.isin(unit.codes, found.sure + doubtful))
 
+    def _doubt(self, role: str, name: str, cells: np.ndarray) -> str:
+        place = self.table.place(self.long.origin[cells])
+        remedy = f"Delete {'that row' if cells.sum() == 1 or len(self.parts) > 1 else 'those rows'}"
+        if role in self.parts[0].fixed:
+            place = "a column"
+            remedy = f"Leave it out of `{role}_columns`"
+        return (
+            f"{quoted([name])} ({place}) looks like a total or some other summary, and not like one "
+            f"of the {role}s. {remedy}, or give it another name if it is real."
+        )
 
-def _repeats(labels: dict[str, Labels], rows: np.ndarray) -> list[str]:
-    if "rater" not in labels:
-        return []
-    item, rater = labels["item"], labels["rater"]
-    key = item.codes * len(rater.names) + rater.codes
-    if "stage" in labels:
-        key = key * len(labels["stage"].names) + labels["stage"].codes
-    ordered = np.sort(key[~(item.blank | rater.blank)])
-    repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-    if not len(repeated):
-        return []
-    examples = [
-        f"item '{item.names[item.codes[at[0]]]}' and rater '{rater.names[rater.codes[at[0]]]}' "
-        f"in {in_rows(rows[at])}"
-        for at in (np.flatnonzero(key == pair) for pair in repeated[:6])
-    ]
-    return [
-        f"The same item and rater appear more than once, in {counted(len(repeated), 'case')} "
-        f"({'; '.join(examples)}). Keep one score for each, or name a `stage` column that "
-        "tells them apart."
-    ]
+    def skip_blanks(self) -> None:
+        """Drop blank scores, and remember the items that are left with none."""
+        if self.blank.all() and not self.faults:
+            raise RatingsError("There are no ratings: the table has no rows with a score.")
+        labels = self.long.labels
+        item = labels["item"]
+        self.n_blank = int(np.sum(self.blank & ~item.blank))
+        if self.n_blank:
+            unscored = np.bincount(item.codes, ~self.blank, len(item.names)) == 0
+            for at in np.flatnonzero(unscored[item.codes] & ~item.blank):
+                panel = (
+                    labels["panel"].names[labels["panel"].codes[at]] if "panel" in labels else ""
+                )
+                name = item.names[item.codes[at]]
+                self.account.unscored[name] = self.account.unscored.get(name) or panel
+        self.drop("no score", self.blank)
 
+    def check(self, scale: Scale | None) -> None:
+        """Note every fault in the scores and labels that are left."""
+        long = self.long
+        where = f"Column {quoted([self.parts[0].score])}" if len(self.parts) == 1 else "The table"
+        for bad, fault, remedy in score_faults(long.cells, self.values, scale):
+            if bad.any():
+                found = self.table.places(read_labels(long.cells[bad]), long.origin[bad])
+                self.faults.append(
+                    f"{where} has {counted(bad.sum(), 'value')} {fault} ({found}). {remedy}"
+                )
+        self.values = on_scale(self.values, scale)
+        columns = {
+            role: quoted(list(dict.fromkeys(x for part in self.parts for x in part.named[role])))
+            for role in self.parts[0].named
+        }
+        self.faults += faults.label_faults(self.table, long, columns)
+        if "stage" in long.labels:
+            stages = faults.read_stages(self.table, long, self.faults)
+            self.long = replace(long, labels=long.labels | {"stage": stages})
 
-def _split_items(labels: dict[str, Labels]) -> list[str]:
-    if "panel" not in labels or not len(split := labels["panel"].per(labels["item"])[1]):
-        return []
-    return [
-        f"An item belongs to one panel, but {quoted(split)} appear in several. If panels number "
-        "their items separately, put the panel in the item label."
-    ]
+    def settle_repeats(self, repeats: str | None, scale: Scale | None) -> None:
+        """Leave one score for each item, rater and stage, as the user asks."""
+        labels = self.long.labels
+        unnamed = self.unnamed_raters is not None
+        if repeats == "keep" and "rater" in labels and not unnamed:
+            raise RatingsError(
+                'One rater cannot count twice. Leave out `rater`, or repeats="keep".'
+            )
+        if repeats not in (None, "keep") and "rater" not in labels:
+            raise RatingsError("`repeats` needs to know who gave each score. Give `rater`.")
+        key = faults.repeat_keys(labels) if "rater" in labels and repeats != "keep" else None
+        if key is not None and repeats is None:
+            fault = faults.repeat_fault(self.table, self.long, key, self.used)
+            if unnamed:
+                fault += (
+                    f' If {quoted([self.unnamed_raters])} does not name people, repeats="keep".'
+                )
+            self.faults.append(fault)
+        elif key is not None:
+            in_file = np.argsort(self.long.origin, kind="stable")
+            extra = np.empty(len(key), bool)
+            extra[in_file] = pd.Index(key[in_file]).duplicated(
+                "last" if repeats == "last" else "first"
+            )
+            if repeats == "mean":
+                self._average(key, scale)
+            self.drop(
+                "averaged with a repeat" if repeats == "mean" else "replaced by a repeat", extra
+            )
+        if unnamed and (repeats == "keep" or not self._adopts_raters(self.long.labels)):
+            del self.long.labels["rater"]
+
+    def _average(self, key: np.ndarray, scale: Scale | None) -> None:
+        means = pd.Series(self.values).groupby(key).transform("mean").to_numpy()
+        nearest = means.round() if scale and isinstance(scale[0], str) else on_scale(means, scale)
+        if not self.faults and not np.allclose(means, nearest):
+            self.faults.append('The mean of some repeats is off the `scale`. Give repeats="last".')
+        self.values = nearest
+
+    def ratings(self, best: str | None, scale: Scale | None) -> Ratings:
+        """The result, with its account of the rows."""
+        table = self.table
+        origin = self.long.origin
+        counted_already = np.zeros(len(table.rows), bool)
+        rows = dict(table.above)
+        for reason, at in {USED: origin, **self.reasons}.items():
+            before = counted_already.sum()
+            counted_already[at] = True
+            rows[reason] = rows.get(reason, 0) + int(counted_already.sum() - before)
+        rows = {USED: rows[USED]} | {reason: n for reason, n in rows.items() if n}
+        # The columns of the panel and of a key stay, so that `by` finds them by the user's names.
+        spent = {table.position(part.score) for part in self.parts}
+        for role in ("item", "rater", "stage"):
+            if len(names := self.parts[0].named.get(role, [])) == 1:
+                spent.add(table.position(names[0]))
+        spent -= {table.position(name) for name in self.parts[0].named.get("panel", [])}
+        others = table.cells.iloc[:, [at for at in range(len(table.header)) if at not in spent]]
+        labels: dict[str, Any] = self.long.labels
+        return Ratings(
+            self.values,
+            best=best,
+            scale=scale,
+            n_blank=self.n_blank,
+            columns=others.iloc[origin] if others.shape[1] else pd.DataFrame(),
+            account=replace(self.account, rows=rows),
+            **labels,
+        )

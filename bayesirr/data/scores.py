@@ -1,14 +1,16 @@
 """Reading a column of scores against the declared scale."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError, counted, listed
-from bayesirr.data.cells import Labels, as_text, folded, read_labels, read_numbers
+from bayesirr.common.errors import RatingsError
+from bayesirr.data.cells import ERROR_CELL, UNSAVED_FORMULA, as_text, distinct_cells, folded
+from bayesirr.data.numbers import Marks, read_numbers
 
 Scale = tuple[float, ...] | tuple[str, ...]
 
@@ -16,6 +18,7 @@ Scale = tuple[float, ...] | tuple[str, ...]
 BLANKS = ("", "na", "n/a", "nan", "null")
 MOST_POINTS = 1001
 LARGEST_SCORE = 1e100
+_CORRECT = "Correct them, or name them in `missing`."
 
 
 def read_scale(scale: Iterable[Any] | None) -> Scale | None:
@@ -28,11 +31,17 @@ def read_scale(scale: Iterable[Any] | None) -> Scale | None:
             f"`scale` must list every possible score, from 2 to the limit of {MOST_POINTS:,}, "
             f"such as range(1, 10) or ['C', 'B', 'A']. It has {len(texts):,}."
         )
-    numbers = read_numbers(texts, decimal=".")
-    if np.isnan(numbers).any():
+    numbers = read_numbers(texts, Marks("."))[0]
+    if np.isnan(numbers).any() or any(" " in text or ":" in text for text in texts):
+        if isinstance(scale, Set):
+            raise RatingsError(
+                "`scale` is a set, which has no order. List the grades, lowest first."
+            )
         if len(set(map(folded, texts))) < len(texts) or "" in texts:
             raise RatingsError("`scale` has a blank or repeated grade. List each grade once.")
         return tuple(texts)
+    if isinstance(scale, Set):
+        numbers = np.sort(numbers)
     if np.any(np.diff(numbers) <= 0):
         raise RatingsError(
             "`scale` must list each number once, in rising order. Say which end is best in `best`."
@@ -40,79 +49,77 @@ def read_scale(scale: Iterable[Any] | None) -> Scale | None:
     return tuple(float(f"{number:.15g}") for number in numbers)
 
 
-def read_scores(
-    cells: np.ndarray,
-    rows: np.ndarray,
-    *,
-    where: str,
-    scale: Scale | None,
-    missing: Iterable[Any],
-    decimal: str | None,
-    usual_decimal: str,
-) -> tuple[np.ndarray, list[str]]:
-    """The scores, with NaN for blanks, and a message for each kind of fault among them."""
-    skipped = [folded(value) for value in missing]
-    grades = {folded(g): at + 1.0 for at, g in enumerate(scale or ()) if isinstance(g, str)}
-    codes: np.ndarray | slice
-    if cells.dtype.kind in "iuf" and not grades:
-        codes = slice(None)
-        numbers = cells.astype(float)
-        values = np.where(np.isfinite(numbers), numbers, np.nan)
-        infinite = [float(text) for text in skipped if text in ("inf", "-inf")]
-        blank = np.isnan(numbers) | np.isin(numbers, infinite)
-    else:
-        column = read_labels(cells)
-        codes = column.codes
-        texts = np.array([folded(name) for name in column.names], dtype=object)
-        blank = pd.Index(texts).isin([*skipped, *(set(BLANKS) - set(grades))])
-        values = np.full(len(texts), np.nan)
-        values[~blank] = (
-            [grades.get(text, np.nan) for text in texts[~blank]]
-            if grades
-            else read_numbers(list(texts[~blank]), decimal=decimal, usual=usual_decimal)
-        )
-    if skipped and not grades:
-        blank |= np.isin(values, read_numbers(skipped, decimal="."))
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Each cell's number, NaN if it has none, and whether it is blank or named in `missing`."""
 
-    faults = []
+    values: np.ndarray
+    blank: np.ndarray
+    marks: Marks
 
-    def report(bad: np.ndarray, fault: str, remedy: str) -> None:
-        if (bad := bad & ~blank).any():
-            found = read_labels(cells[bad[codes]])
-            at = rows[bad[codes]]
-            examples = places(found, np.ones(len(found.names), bool), at)
-            faults.append(f"{where} has {counted(len(at), 'value')} {fault} ({examples}). {remedy}")
+    @classmethod
+    def read(
+        cls, cells: np.ndarray, scale: Scale | None, missing: list[Any], marks: Marks
+    ) -> "Scores":
+        """Read cells, with a grade as its position on the scale."""
+        skipped = [folded(value) for value in missing]
+        grades = {folded(g): at + 1.0 for at, g in enumerate(scale or ()) if isinstance(g, str)}
+        codes: np.ndarray | slice = slice(None)
+        if cells.dtype.kind in "biuf" and not grades:
+            values = np.where(np.isfinite(cells), cells, np.nan).astype(float)
+            infinite = [float(text) for text in skipped if text in ("inf", "-inf")]
+            blank = np.isnan(cells) | np.isin(cells, infinite)
+        else:
+            codes, distinct = distinct_cells(cells)
+            texts = [folded(cell) for cell in distinct]
+            blank = pd.Index(texts, dtype=object).isin([*skipped, *(set(BLANKS) - set(grades))])
+            values = np.full(len(texts), np.nan)
+            if grades:
+                values[:] = [grades.get(text, np.nan) for text in texts]
+            else:
+                values[~blank], marks = read_numbers(distinct[~blank], marks)
+        if skipped and not grades:
+            blank |= np.isin(values, [read_numbers([x], Marks("."))[0][0] for x in missing])
+        return cls(np.where(blank, np.nan, values)[codes], blank[codes], marks)
 
+
+def on_scale(values: np.ndarray, scale: Scale | None) -> np.ndarray:
+    """Each value's nearest point, if the scale is one of numbers."""
+    if scale is None or isinstance(scale[0], str):
+        return values
+    points = np.array(scale)
+    return points[np.searchsorted((points[1:] + points[:-1]) / 2, values)]
+
+
+def score_faults(
+    cells: np.ndarray, values: np.ndarray, scale: Scale | None
+) -> list[tuple[np.ndarray, str, str]]:
+    """Each kind of fault among cells that are not blank: where it is, what it is, and the remedy."""
+    unread = np.isnan(values)
+    unsaved = np.zeros(len(values), bool)
+    broken = unsaved.copy()
+    texts = [as_text(cell) for cell in cells[unread]]
+    unsaved[unread] = [text == UNSAVED_FORMULA for text in texts]
+    broken[unread] = [bool(ERROR_CELL.fullmatch(text)) for text in texts]
+    unread &= ~unsaved & ~broken
     off_scale = "off the scale", "Correct them, extend `scale`, or name them in `missing`."
-    if grades:
-        report(np.isnan(values), *off_scale)
-    else:
-        remedy = "Correct them, or name them in `missing`."
-        if scale is None and np.isnan(values).all():
-            remedy = "If they are grades, list them in rising order in `scale`."
-        report(np.isnan(values), "that cannot be read as a number", remedy)
-        report(np.abs(values) > LARGEST_SCORE, f"over the limit of {LARGEST_SCORE:g}", remedy)
-        if scale is not None:
-            points = np.array(scale)
-            nearest = points[np.searchsorted((points[1:] + points[:-1]) / 2, values)]
-            # The tolerance admits 2.3 stored in single precision.
-            report(np.abs(values - nearest) > 1e-4 * np.diff(points).min(), *off_scale)
-            values = nearest
-    # A faulty cell stands as 0, not as a blank, so that the rest of its row is still checked.
-    return np.where(blank, np.nan, np.where(np.isnan(values), 0, values))[codes], faults
-
-
-def places(column: Labels, bad: np.ndarray, rows: np.ndarray) -> str:
-    """ "'COI' in rows 4 and 19, 'tbd' in row 52", for the names marked `bad`."""
-    codes = np.flatnonzero(bad)
-    found = [
-        f"'{as_text(column.names[code])[:40]}' in {in_rows(rows[column.codes == code])}"
-        for code in codes[:6]
+    faults = [
+        (unsaved, "from a formula with no stored result", "Open the workbook, and save it again."),
+        (broken, "where a formula failed", "Mend the formula, or name them in `missing`."),
     ]
-    return ", ".join(found) + (", and others" if len(codes) > 6 else "")
-
-
-def in_rows(rows: np.ndarray) -> str:
-    """'row 4' or 'rows 4 and 19'."""
-    rows = np.unique(rows)
-    return f"row{'' if len(rows) == 1 else 's'} {listed(rows)}"
+    if scale is not None and isinstance(scale[0], str):
+        return [*faults, (unread, *off_scale)]
+    remedy = _CORRECT
+    if any("/" in text or "%" in text for text in texts):
+        remedy = "Write every score in one way, out of one total, or name them in `missing`."
+    elif unread.all():
+        remedy = "If they are grades, list them in rising order in `scale`."
+    faults.append((unread, "that cannot be read as a number", remedy))
+    faults.append(
+        (np.abs(values) > LARGEST_SCORE, f"over the limit of {LARGEST_SCORE:g}", _CORRECT)
+    )
+    if scale is not None:
+        # The tolerance admits 2.3 stored in single precision.
+        apart = np.abs(values - on_scale(values, scale))
+        faults.append((apart > 1e-4 * np.diff(scale).min(), *off_scale))
+    return faults

@@ -76,7 +76,7 @@ class FundingRule:
         if self.costs is None:
             return None
         if isinstance(self.costs, str):
-            values = item_numbers(ratings, self.costs).tolist()
+            values = item_numbers(ratings, self.costs, money=True).tolist()
         elif isinstance(self.costs, Mapping | pd.Series):
             values = list(_by_label("costs", self.costs, list(ratings.item.names), None).values())
         else:
@@ -188,7 +188,8 @@ class Funding(Result):
     ) -> "Funding":
         """Apply a rule to draws of merit from the model that `basis` names."""
         awards = award(merits.ranking(rule.pooled), rule, seed)
-        table = marked(merits.items(rule.pooled, level).join(awards), alert)
+        table = merits.items(rule.pooled, level).join(awards)
+        table = marked(merits.ratings.with_unscored(table, decision="unscored"), alert)
         table.attrs = comparison(table) | {
             "n_items": len(table),
             "rule": str(rule),
@@ -215,11 +216,17 @@ class Funding(Result):
         keys = (
             [table["expected_rank"]] if table.attrs["pooled"] else [table["expected_rank"], panel]
         )
+        keys.append(table["decision"] == "unscored")
         return cls(table.iloc[np.lexsort(keys)], *(table.attrs[name] for name in settings))
 
     @property
     def alert(self) -> str:
         return self._alert
+
+    @property
+    def scored(self) -> pd.DataFrame:
+        """The table without the items that have no score."""
+        return self.table[self.table["decision"] != "unscored"]
 
     @property
     def comparison(self) -> dict[str, float]:
@@ -228,7 +235,7 @@ class Funding(Result):
 
     def by_panel(self) -> pd.DataFrame:
         """The comparison for each panel."""
-        rows = {name: comparison(part) for name, part in self.table.groupby("panel", sort=False)}
+        rows = {name: comparison(part) for name, part in self.scored.groupby("panel", sort=False)}
         return self._marked(pd.DataFrame.from_dict(rows, orient="index").rename_axis("panel"))
 
     def lines(self) -> pd.Series:
@@ -245,8 +252,8 @@ class Funding(Result):
                 return np.nan
             return places[n_funded : n_funded + 2].mean()
 
-        panels = self.table.groupby("panel", sort=False)
-        return pd.Series({name: line(self.table if self.pooled else x) for name, x in panels})
+        panels = self.scored.groupby("panel", sort=False)
+        return pd.Series({name: line(self.scored if self.pooled else x) for name, x in panels})
 
     @property
     def outcome(self) -> str:
@@ -263,9 +270,11 @@ class Funding(Result):
         )
 
     def printout(self) -> Printout:
-        table = self.table
+        table = self.scored
         found = self.comparison
         facts = {"Model": self.basis, "Rule": self.rule, "Outcome": self.outcome}
+        if len(unscored := self.table.index.difference(table.index)):
+            facts["Not decided"] = f"{quoted(unscored, most=20)}, for want of any score"
         shown = ["panel", "raw_mean", "raw_rank", "expected_rank", "probability_top", "decision"]
         notes = []
         if (table["decision"] == "lottery").any():

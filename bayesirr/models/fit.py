@@ -140,7 +140,8 @@ class Fit(Result):
         limits = self.model.true_scores(self.run, checks.probabilities(level), self.seed)
         table = pd.DataFrame(limits, pd.Index(self.ratings.item.names, name="item"), INTERVAL)
         items = self.ratings.items
-        return self._marked(table.assign(raw_mean=items.mean, n_ratings=items.size))
+        table = table.assign(raw_mean=items.mean, n_ratings=items.size)
+        return self._marked(self.ratings.with_unscored(table, n_ratings=0))
 
     @cached_property
     def merit_draws(self) -> Merits:
@@ -156,7 +157,7 @@ class Fit(Result):
         Merit is measured from the average item, and higher is better whatever `best` is.
         `adjusted_score` is the score expected from a rater of average severity.
         """
-        return self._marked(self.merit_draws.items(pooled, level))
+        return self._marked(self.ratings.with_unscored(self.merit_draws.items(pooled, level)))
 
     def raters(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each rater's severity against the average rater, in merit's units, harshest first."""
@@ -285,7 +286,7 @@ class Fit(Result):
             title = f"Posterior inter-rater reliability: {model.title}"
             tables = {caption: with_uses(summary)}
             return Printout(title, facts, tables, reading(summary, k), model.notes())
-        merits = self.merits(pooled=pooled, level=level)
+        merits = self.merit_draws.items(pooled, level)
         each = 8 if pooled else max(2, 8 // merits["panel"].nunique())
         best = merits.groupby("panel", sort=False).head(each).head(8)
         shown = ["panel", "raw_mean", "adjusted_score", "raw_rank", "expected_rank"]

@@ -4,8 +4,8 @@ import numpy as np
 
 from bayesirr.common import checks
 from bayesirr.data.cells import Labels, numbered
+from bayesirr.data.layouts import MOST_RATINGS
 from bayesirr.data.ratings import Ratings
-from bayesirr.data.reader import MOST_RATINGS
 
 
 def simulate_ratings(

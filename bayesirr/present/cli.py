@@ -1,5 +1,6 @@
 """The `bayesirr` command: run one analysis, print it, and write the files asked for."""
 
+import io
 import json
 import os
 import signal
@@ -12,8 +13,10 @@ from typing import Any
 
 import pandas as pd
 
+from bayesirr.common import checks
 from bayesirr.common.errors import ConvergenceWarning, RatingsError, StanError, listed
 from bayesirr.common.files import replacing, writable
+from bayesirr.data.ratings import Ratings
 from bayesirr.present import export
 from bayesirr.present.flags import OUTPUT, dashed
 from bayesirr.present.given import COMMANDS, Given, Outcome, command
@@ -42,6 +45,9 @@ DEFAULT_FILES = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal cannot show must not cost the user the whole result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Being told to stop is handled like Ctrl-C, which leaves no chain or half-written file behind.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -95,16 +101,17 @@ def _run(arguments: Sequence[str] | None) -> int:
     try:
         _write_files(outcome, wanted)
     finally:
-        _print(outcome, wanted)
+        _print(outcome, wanted, given.read)
     for name in ENDINGS.keys() & wanted.keys():
         say(f"Wrote {wanted[name]}")
     alerts = dict.fromkeys(result.alert for result in outcome.results if result.alert)
     return _fail(in_flags(" ".join(alerts)), NOT_CONVERGED) if alerts else 0
 
 
-def _check_files(wanted: dict[str, Any], source: str | None) -> None:
+def _check_files(wanted: dict[str, Any], source: str | list[str] | None) -> None:
     """Refuse, before any work, an output that cannot be written or would replace the input."""
-    paths = {} if source is None else {"the input": Path(source).expanduser().resolve()}
+    inputs = [] if source is None else checks.several("file", source)
+    paths = {f"the input '{name}'": Path(name).expanduser().resolve() for name in inputs}
     for name, endings in ENDINGS.items():
         if name in wanted:
             if Path(wanted[name]).suffix.lower() not in endings:
@@ -144,9 +151,11 @@ def _write_files(outcome: Outcome, wanted: dict[str, Any]) -> None:
             figure.savefig(scratch, dpi=200)
 
 
-def _print(outcome: Outcome, wanted: dict[str, Any]) -> None:
+def _print(outcome: Outcome, wanted: dict[str, Any], read: Ratings | None) -> None:
     if wanted.get("json"):
         numbers = {name: export.records(table) for name, table in _tables(outcome).items()}
+        if read is not None and read.account.rows:
+            numbers |= {name: export.records(table) for name, table in read.accounts().items()}
         seeds = [x.seed for x in (outcome.fit, *outcome.results) if hasattr(x, "seed")]
         converged = not any(result.alert for result in outcome.results)
         print(
@@ -156,6 +165,11 @@ def _print(outcome: Outcome, wanted: dict[str, Any]) -> None:
         )
     elif outcome.results and "output" not in wanted:
         text = "\n\n\n".join(x.text(**outcome.options.get(x, {})) for x in outcome.results)
-        # A label that the terminal cannot show must not cost the user the whole result.
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        if read is not None and read.account.remarks() and not _shows(outcome, read):
+            text = f"{read.text()}\n\n\n{text}"
+        print(text, flush=True)
+
+
+def _shows(outcome: Outcome, ratings: Ratings) -> bool:
+    """Whether some result already says what the reading left out."""
+    return any(x is ratings or hasattr(x, "ratings") for x in outcome.results)

@@ -16,6 +16,8 @@ from bayesirr.common.result import Result, flat
 
 FORMATS = (".csv", ".xlsx")
 MOST_SHEET_ROWS = 1_048_575
+MOST_SHEET_COLUMNS = 16_384
+MOST_CELL_TEXT = 32_767
 
 
 def named_tables(results: Any) -> dict[str, pd.DataFrame]:
@@ -95,11 +97,27 @@ def _csv(table: pd.DataFrame) -> bytes:
     return cells.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC).encode("utf-8-sig")
 
 
+def _require_room(name: str, cells: pd.DataFrame) -> None:
+    """xlsxwriter would cut a table to Excel's limits without a word."""
+    words = [*cells.columns, *cells.select_dtypes(exclude="number").to_numpy().ravel()]
+    sizes = {
+        f"{MOST_SHEET_ROWS:,} rows": len(cells) / MOST_SHEET_ROWS,
+        f"{MOST_SHEET_COLUMNS:,} columns": cells.shape[1] / MOST_SHEET_COLUMNS,
+        f"{MOST_CELL_TEXT:,} characters in a cell": max((len(str(x)) for x in words), default=0)
+        / MOST_CELL_TEXT,
+    }
+    for limit, share in sizes.items():
+        if share > 1:
+            raise RatingsError(
+                f"Table '{name}' is over Excel's limit of {limit}. Write it to .csv."
+            )
+
+
 def _workbook(tables: dict[str, pd.DataFrame]) -> bytes:
     from xlsxwriter import Workbook
 
-    if max(map(len, tables.values())) > MOST_SHEET_ROWS:
-        raise RatingsError(f"A table is over Excel's limit of {MOST_SHEET_ROWS:,} rows. Use .csv.")
+    for name, table in tables.items():
+        _require_room(name, flat(table))
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         text = book.add_format({"num_format": "@"})

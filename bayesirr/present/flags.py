@@ -27,16 +27,32 @@ def numbers(text: str) -> Flag:
 
 
 READING = {
-    "item": Flag("COLUMN", "what was rated (default: item)"),
+    "item": Flag(
+        "COLUMN...",
+        "what was rated (default: item); several columns make a key",
+        values.one_or_many,
+    ),
+    "no_item": Flag("", "there is no such column, so number the rows"),
     "score": Flag("COLUMN", "the scores (default: score)"),
-    "rater": Flag("COLUMN", "who rated"),
-    "rater_columns": Flag("COLUMN...", "a wide table's columns of scores", values.words),
+    "rater": Flag("COLUMN...", "who rated; source is the file or sheet", values.one_or_many),
+    "rater_columns": Flag(
+        "COLUMN...", "a wide table's columns of scores, or SCORE=NAME for each seat", values.seats
+    ),
+    "item_columns": Flag(
+        "COLUMN...", "the columns of scores, if each row is a rater", values.words
+    ),
     "panel": Flag("COLUMN", "each item's panel"),
-    "stage": Flag("COLUMN", "pre, post or nonreader"),
+    "stage": Flag(
+        "COLUMN...", "holds pre, post or nonreader; or pre=COLUMN post=COLUMN", values.stages
+    ),
     "best": Flag("low|high", "the better end of the scale"),
     "scale": Flag("SCORE...", "possible scores, rising: 1:9, 1:5:0.1 or C,B,A", values.words),
     "missing": Flag("VALUE...", "values to skip as blanks", values.words),
-    "sheet": Flag("NAME", "the worksheet"),
+    "where": Flag("COLUMN=VALUE...", "read only these rows", values.conditions),
+    "repeats": Flag("last|first|mean|keep", "what to do where a rater scored an item twice"),
+    "match_case": Flag("true|false", "whether P01 and p01 are different", values.truth),
+    "sheet": Flag("NAME...", "the worksheet, or several to stack", values.one_or_many),
+    "encoding": Flag("NAME", "of a text file, such as cp1250"),
     "decimal": Flag(".|,", "the decimal mark, where it is in doubt"),
 }
 DATASET = {"dataset": Flag("aibs|nih|snsf", "public data, in place of a file")}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from bayesirr.common import checks
@@ -21,6 +20,7 @@ class Given(dict[str, Any]):
     """The flags that the user gave. A command takes those it uses, so none is silently ignored."""
 
     kind: str | None = None
+    read: Ratings | None = None
 
     def take(self, *names: str) -> dict[str, Any]:
         """Remove and return those of `names` that were given."""
@@ -48,10 +48,17 @@ class Given(dict[str, Any]):
         if "dataset" in self:
             self.refuse(READING, "with --dataset, which knows its own columns and scale")
             name = checks.choice("dataset", self.pop("dataset"), list(datasets.SOURCES))
-            return datasets.load(name)
+            self.read = datasets.load(name)
+            return self.read
         if self._is_saved():
             raise RatingsError("This command takes ratings, not a saved fit.")
-        return read_ratings(self.pop("file"), **self.take(*READING))
+        options = self.take(*READING)
+        if options.pop("no_item", False):
+            if "item" in options:
+                raise RatingsError("Give --item or --no-item, not both.")
+            options["item"] = None
+        self.read = read_ratings(self.pop("file"), **options)
+        return self.read
 
     def source(self, *, groups: bool = False) -> Any:
         """Those ratings, or a saved fit. `groups` admits a fit by group."""
@@ -63,10 +70,11 @@ class Given(dict[str, Any]):
             raise RatingsError(
                 "This saved fit is by group. Give the ratings, or a fit without `by`."
             )
+        self.read = getattr(fit, "ratings", None)
         return fit
 
     def _is_saved(self) -> bool:
-        return Path(self.get("file", "")).suffix.lower() == ".nc"
+        return str(self.get("file", "")).lower().endswith(".nc")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from bayesirr.common.errors import RatingsError
 from bayesirr.common.version import __version__
 from bayesirr.present.flags import DATASET, OUTPUT, READING, Flag, dashed
 from bayesirr.present.given import COMMANDS, Given
+from bayesirr.present.values import one_or_many
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,7 +21,9 @@ def _groups(command: str) -> dict[str, dict[str, Flag]]:
     reads = command not in ("demo", "setup")
     output = {
         name: OUTPUT[name]
-        for name in {"report": ("json", "tables"), "setup": ()}.get(command, OUTPUT)
+        for name in {"report": ("json", "tables"), "check": ("json", "tables"), "setup": ()}.get(
+            command, OUTPUT
+        )
     }
     return {
         "ratings": (DATASET | READING) if reads else {},
@@ -44,7 +47,7 @@ def parse(arguments: Sequence[str] | None) -> tuple[str, Given]:
         )
         if _groups(command)["ratings"]:
             sub.add_argument(
-                "file", nargs="?", help="a CSV, TSV or Excel file; give it before the flags"
+                "file", nargs="*", help="a file of ratings, or several; give it before the flags"
             )
         for title, flags in _groups(command).items():
             group = sub.add_argument_group(title)
@@ -59,6 +62,8 @@ def parse(arguments: Sequence[str] | None) -> tuple[str, Given]:
                 group.add_argument(dashed(name), help=flag.help, **how)
     given = Given(vars(parser.parse_args(arguments)))
     command = given.pop("command")
+    if files := given.pop("file", None):
+        given["file"] = one_or_many(files)
     for flags in _groups(command).values():
         for name in flags.keys() & given.keys():
             try:
@@ -76,6 +81,9 @@ def in_flags(message: str) -> str:
         "`estimate_irr`": "--no-posterior",
         "`fit_irr`": "`bayesirr irr`",
         "`classical_icc`": "--classical",
+        "match_case=True": "--match-case true",
+        "match_case=False": "--match-case false",
+        "item=None": "--no-item",
         "scale=range(1, 10)": "--scale 1:9",
         "range(1, 10) or ['C', 'B', 'A']": "1:9 or C,B,A",
     }
@@ -83,7 +91,7 @@ def in_flags(message: str) -> str:
         message = message.replace(python, shell)
     message = re.sub(r"`(\w+)`", lambda m: dashed(m[1]) if m[1] in known else m[0], message)
     return re.sub(
-        r'\b(\w+)="([\w.,]+)"',
+        r'\b(\w+)="([\w.,-]+)"',
         lambda m: f"{dashed(m[1])} {m[2]}" if m[1] in known else m[0],
         message,
     )

@@ -29,6 +29,44 @@ def words(given: list[str]) -> list[str]:
     return result
 
 
+def one_or_many(given: list[str]) -> Any:
+    """One name as it is, commas and all, or several as a list."""
+    return given[0] if len(given) == 1 else given
+
+
+def _pairs(given: list[str]) -> list[tuple[str, str]]:
+    if not all("=" in word for word in given):
+        raise RatingsError("Write each as NAME=VALUE.")
+    return [(name, value) for name, _, value in (word.partition("=") for word in given)]
+
+
+def seats(given: list[str]) -> Any:
+    """Columns of scores, or SCORE=NAME for each."""
+    names = words(given)
+    paired = all("=" in name for name in names) and len(dict(_pairs(names))) == len(names)
+    return dict(_pairs(names)) if paired else names
+
+
+def stages(given: list[str]) -> Any:
+    """A column of stages, or STAGE=COLUMN for each."""
+    return given[0] if len(given) == 1 and "=" not in given[0] else dict(_pairs(words(given)))
+
+
+def conditions(given: list[str]) -> dict[str, list[str]]:
+    """COLUMN=VALUE, with a column repeated to allow several values."""
+    found: dict[str, list[str]] = {}
+    for name, value in _pairs(given):
+        found.setdefault(name, []).append(value)
+    return found
+
+
+def truth(word: str) -> bool:
+    """true or false."""
+    if word.lower() not in ("true", "false", "yes", "no"):
+        raise RatingsError("Write true or false.")
+    return word.lower() in ("true", "yes")
+
+
 def number(word: str) -> Any:
     """A whole number if it is written as one."""
     try:

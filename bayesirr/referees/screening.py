@@ -15,10 +15,10 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.common.files import PathLike
 from bayesirr.common.result import Printout, Result, percent
-from bayesirr.data.cells import as_text, folded, read_labels, read_numbers
+from bayesirr.data.cells import folded, read_labels
+from bayesirr.data.numbers import Marks, read_numbers
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.data.scores import in_rows
-from bayesirr.data.sheets import open_sheet
+from bayesirr.data.sources import open_table
 
 LEAST_REFEREES = 5
 # The correlation between two verdicts of one ordinary referee, and the share who are unusual.
@@ -78,14 +78,14 @@ def screen_counts(
     --------
     >>> bi.referees.screen_counts("counts.csv").table
     """
-    table = open_sheet(source, [rater, n_reviews, disagreements], sheet)
+    table = open_table(source, [rater, n_reviews, disagreements], sheet)
     cells = np.array(
         [read_labels(table.column(name)).text() for name in (rater, n_reviews, disagreements)]
     )
     used = (cells != "").any(axis=0)
     names = cells[0, used]
-    rows = np.flatnonzero(used) + table.first_row
-    n, k = (read_numbers(list(map(as_text, x[used])), decimal=None) for x in cells[1:])
+    rows = np.flatnonzero(used)
+    n, k = (read_numbers(x[used], Marks(usual=table.decimal), money=True)[0] for x in cells[1:])
     whole = (n >= 0) & (k >= 0) & (n == np.floor(n)) & (k == np.floor(k)) & (n <= 1e9)
     faults = {
         f"Column '{rater}' is blank": names == "",
@@ -95,7 +95,7 @@ def screen_counts(
         "There are more disagreements than reviews": whole & (k > n),
     }
     if found := [
-        f"{fault} in {in_rows(rows[bad])}. Correct them."
+        f"{fault} in {table.place(rows[bad])}. Correct them."
         for fault, bad in faults.items()
         if bad.any()
     ]:

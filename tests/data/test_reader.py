@@ -146,10 +146,10 @@ def test_designs_without_an_answer_are_refused(rows, message, analysis):
 
 
 def test_limits_are_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("bayesirr.data.reader.MOST_RATINGS", 3)
+    monkeypatch.setattr("bayesirr.data.layouts.MOST_RATINGS", 3)
     with pytest.raises(bi.RatingsError, match="limit of 3 ratings"):
         from_text(tmp_path, CLEAN)
-    monkeypatch.setattr("bayesirr.data.sheets.MOST_BYTES", 10)
+    monkeypatch.setattr("bayesirr.data.sources.MOST_BYTES", 10)
     with pytest.raises(bi.RatingsError, match=r"limit of .* GB"):
         from_text(tmp_path, CLEAN)
 

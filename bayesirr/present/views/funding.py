@@ -30,7 +30,7 @@ DECISIONS = {
 @drawing(Funding, "ranks", "panel")
 def funding(result: Funding, ax: "Axes", *, panel: str | None = None) -> None:
     """Rank intervals with the decisions and the funding line."""
-    rank_intervals(result.table, ax, panel, result.pooled, result.level, result.lines())
+    rank_intervals(result.scored, ax, panel, result.pooled, result.level, result.lines())
 
 
 def rank_intervals(
@@ -42,6 +42,7 @@ def rank_intervals(
     lines: pd.Series | None = None,
 ) -> None:
     """Each item's rank interval, panel by panel, with any decisions and funding lines."""
+    table = table.astype({"rank_lower": float, "rank_upper": float})
     pools = dict(list(table.groupby("panel", sort=False)))
     if panel is not None:
         pools = {str(panel): pools[checks.choice("panel", str(panel), list(pools))]}

@@ -38,13 +38,13 @@ def ranks(
     level: float = 0.95,
 ) -> None:
     """Each item's expected rank and its interval."""
-    rank_intervals(fit.merits(pooled=pooled, level=level), ax, panel, pooled, level)
+    rank_intervals(fit.merit_draws.items(pooled, level), ax, panel, pooled, level)
 
 
 @drawing(Fit, "raw_ranks", "pooled")
 def raw_ranks(fit: Fit, ax: "Axes", *, pooled: bool = False) -> None:
     """The rank by raw mean against the model's."""
-    table = fit.merits(pooled=pooled)
+    table = fit.merit_draws.items(pooled, 0.95)
     # The table is in order of rank.
     adjusted = 1 + (np.arange(len(table)) if pooled else table.groupby("panel").cumcount())
     few = len(table) <= 500

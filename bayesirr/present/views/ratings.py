@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayesirr.data.inspection import Preview, inspect_file
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
 from bayesirr.present import style
+from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, INK
 from bayesirr.present.view import Story, drawing, story_of
 
@@ -68,3 +70,12 @@ def _ratings(ratings: Ratings) -> Story:
         f"The data were {ratings.headline()}.",
         f"There are {ratings.headline()}.",
     )
+
+
+@command("show how a file is read or, with no flags, its columns and a likely command", {})
+def check(given: Given) -> Outcome:
+    """The file as it was understood."""
+    if "file" in given and given.keys() <= {"file", "sheet", "encoding"}:
+        return Outcome([inspect_file(given.pop("file"), **given)])
+    ratings = given.ratings()
+    return Outcome([ratings, Preview(ratings)])

@@ -1,0 +1,59 @@
+"""What became of each row of a file."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from bayesirr.common.errors import counted, listed, quoted
+from bayesirr.data.numbers import Marks
+
+USED = "ratings"
+# Rows that any file may have, and that nobody need be told of in a one-line summary.
+_ROUTINE = (USED, "header", "empty", "above the header", "no score")
+
+
+@dataclass(frozen=True)
+class Account:
+    """How many rows there were of each kind, and what else the reading settled.
+
+    `summaries` names the rows and columns that were skipped as arithmetic on the others.
+    `unscored` gives the panel, or '', of each item that is in the file but has no score.
+    """
+
+    rows: dict[str, int] = field(default_factory=dict)
+    summaries: list[str] = field(default_factory=list)
+    unscored: dict[str, str] = field(default_factory=dict)
+    marks: Marks = field(default_factory=Marks)
+    match_case: bool | None = None
+
+    def table(self) -> pd.DataFrame:
+        """The rows by what became of them. They add up to the rows of the file."""
+        return pd.DataFrame(self.rows.items(), columns=["reason", "n_rows"])
+
+    def in_full(self) -> str:
+        """Every row, in words."""
+        parts = [f"{n:,} {'with ratings' if x == USED else x}" for x, n in self.rows.items()]
+        return f"{sum(self.rows.values()):,}: {', '.join(parts)}"
+
+    def remarks(self) -> list[str]:
+        """What was left out that could change a result."""
+        others = {x: n for x, n in self.rows.items() if x not in (*_ROUTINE, "summary")}
+        found = [f"{counted(n, 'row')} skipped ({reason})" for reason, n in others.items()]
+        if self.summaries:
+            names = listed(
+                [repr(name) if name else "a row with no label" for name in self.summaries]
+            )
+            found.append(f"{names} skipped as arithmetic on the other scores")
+        if self.unscored:
+            found.append(f"no score for {quoted(list(self.unscored))}")
+        return found
+
+    def record(self) -> dict[str, Any]:
+        """The account as plain values, for saving."""
+        return asdict(self)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Account":
+        """The account that `record` described."""
+        return cls(**record | {"marks": Marks(**record.get("marks", {}))})

@@ -1,0 +1,209 @@
+"""Telling totals, means and the like from real items and raters (our rules).
+
+A label is a summary if each of its scores is the same statistic of the others in that column, and
+that can be no coincidence: its label says so, or its values could not be scores. A label that says
+so without the arithmetic is left for the user to decide.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayesirr.data.cells import Labels, folded, shape_of
+
+_PLAIN_WORDS = (
+    "total|totals|subtotal|overall|mean|means|average|averages|avg|median|sd|stdev|stddev|std|"
+    "deviation|variance|count|maximum|minimum|range|rank|ranking|weight|weights|possible|summe|"
+    "gesamt|insgesamt|mittelwert|durchschnitt|moyenne|somme|promedio|totale|totaal|gemiddelde|"
+    "celkem|průměr|razem|średnia|итого|среднее|合計|合计|平均"
+)
+# These are people's names or initials too, so they need some other sign.
+_SHORT_WORDS = "max|min|sum|n|all|media|média|suma|soma|summa|var|ave"
+_FILLERS = (
+    "score|scores|point|points|pts|mark|marks|grade|rating|ratings|rater|raters|reviewer|reviewers|"
+    "judge|judges|item|items|column|row|per|of|by|for|the|grand|sub|standard|dev|st|weighted|"
+    "available|panel|final"
+)
+_ANY_WORD = re.compile(rf"\b(?:{_PLAIN_WORDS}|{_SHORT_WORDS})\b")
+_KNOWN = re.compile(f"{_PLAIN_WORDS}|{_SHORT_WORDS}|{_FILLERS}")
+_MOST_AT_AN_END = 8
+_MOST_EXAMINED = 2000
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """Codes of the labels that are `sure` to be summaries, and of those that are `doubtful`."""
+
+    sure: list[int] = field(default_factory=list)
+    doubtful: list[int] = field(default_factory=list)
+
+
+class _Search:
+    """Scores by `unit`, the label that may be a summary, and by the `column` that it would sum."""
+
+    def __init__(
+        self, unit: Labels, column: np.ndarray, values: np.ndarray, real_names: bool
+    ) -> None:
+        self.unit = unit
+        self.column = column
+        self.values = values
+        self.real_names = real_names
+        n = len(unit.names)
+        # In a huge table only the ends are examined for their wording.
+        half = _MOST_EXAMINED // 2
+        self.examined = np.arange(n) if n <= _MOST_EXAMINED else np.r_[:half, n - half : n]
+
+    @cached_property
+    def pattern(self) -> str:
+        """The shape that most labels share, such as P0, if they are numbered."""
+        shapes = Counter(
+            map(shape_of, self.unit.names[self.examined[:: len(self.examined) // 50 + 1]])
+        )
+        shape, often = shapes.most_common(1)[0]
+        numbered = "0" in shape and often >= 2 and often > shapes.total() / 3
+        return shape if numbered and self.real_names else ""
+
+    def is_odd(self, code: int) -> bool:
+        """Whether a label is blank, or has no number where the others are numbered."""
+        name = self.unit.names[code]
+        return not name or (bool(self.pattern) and not re.search(r"\d", name))
+
+    def is_worded(self, code: int) -> bool:
+        """Whether a label is made of the words for summaries."""
+        text = folded(re.sub(r"\(.*\)", "", self.unit.names[code])).replace("_", " ")
+        words = re.findall(r"\w+", text)
+        if not (_ANY_WORD.search(text) and all(map(_KNOWN.fullmatch, words))):
+            return False
+        return len(words) > 1 or not re.fullmatch(_SHORT_WORDS, words[0]) or self.is_odd(code)
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """Each column's count, sum and sum of squares."""
+        values = self.values
+        return np.array(
+            [np.bincount(self.column, x) for x in (None, values, values * values)], float
+        )
+
+    def statistics(self, at: np.ndarray, left_out: np.ndarray) -> dict[str, np.ndarray]:
+        """The sum, mean and spread of the other scores in the columns of the cells `at`."""
+        columns, member = np.unique(self.column[left_out], return_inverse=True)
+        own = np.array([np.bincount(member, self.values[left_out] ** power) for power in range(3)])
+        rest = (self.moments[:, columns] - own)[:, np.searchsorted(columns, self.column[at])]
+        # A summary under no rater's name is of all the scores.
+        everything = self.moments.sum(axis=1) - own.sum(axis=1)
+        n, total, squares = np.where(rest[0] > 0, rest, everything[:, None])
+        with np.errstate(all="ignore"):
+            spread = np.maximum(squares - total**2 / n, 0)
+            variances = {"var": spread / (n - 1), "varp": spread / n}
+            sds = {f"sd of {name}": np.sqrt(x) for name, x in variances.items()}
+            return {"sum": total, "mean": total / n, **sds, **variances, "count": n}
+
+    def order_statistics(self, at: np.ndarray, left_out: np.ndarray) -> list[np.ndarray]:
+        """The median, least, greatest and range of the same."""
+        others = np.isin(self.column, self.column[at])
+        others[left_out] = False
+        found = pd.Series(self.values[others]).groupby(self.column[others])
+        median, least, most = (
+            found.agg(["median", "min", "max"]).reindex(self.column[at]).to_numpy().T
+        )
+        return [median, least, most, most - least]
+
+    def evidence(self, code: int, at: np.ndarray, left_out: np.ndarray, vouched: bool) -> str:
+        """'sure', 'weak' or '', that the cells `at` are a statistic of those not `left_out`."""
+        values = self.values[at]
+        digits = _decimals(values)
+        found = self.statistics(at, left_out)
+
+        def matches(statistic: np.ndarray) -> bool:
+            return bool(np.all(np.abs(values - statistic) <= 0.5001 * 10.0 ** -(digits or 9)))
+
+        worded = self.is_worded(code)
+        if self.pattern and shape_of(self.unit.names[code]) == self.pattern:
+            return ""
+        names = [name for name, statistic in found.items() if matches(statistic)]
+        if not (names or worded or vouched or self.is_odd(code)):
+            return ""
+        if not names:
+            names = ["order"] if any(map(matches, self.order_statistics(at, left_out))) else []
+        if not names or found["count"].max() < 2:
+            return ""
+        if worded or (vouched and len(at) > 1):
+            return "sure"
+        others = np.delete(self.values, left_out)
+        usual = _decimals(others[:5000])
+        enough = self.is_odd(code) or (len(at) > 1 and found["count"].sum() >= 8)
+        beyond = "sum" in names and values.max() > others.max()
+        finer = digits > usual and names != ["order"]
+        unlikely = len(at) > 2 and names[0] == "mean" and 10.0**-usual < others.std() / 50
+        if enough and (beyond or finer or unlikely):
+            return "sure"
+        return "weak" if self.is_odd(code) and len(at) > 2 and np.ptp(others) else ""
+
+    def suspects(self) -> list[int]:
+        """Labels anywhere that hold a sum or a mean of the rest, were they the only summary."""
+        count, total, _ = self.moments[:, self.column]
+        is_sum = np.abs(2 * self.values - total) <= 1e-9 * np.abs(total)
+        is_mean = np.abs(self.values - total / count) <= 0.05
+        found = np.bincount(self.unit.codes, is_sum | is_mean, len(self.unit.names))
+        return np.flatnonzero((found == self.unit.counts) & (found > 1))[:20].tolist()
+
+
+def _decimals(values: np.ndarray) -> int:
+    """The decimal places that these values use."""
+    return next((d for d in range(9) if np.allclose(values, values.round(d), 1e-13, 1e-11)), 9)
+
+
+def find_summaries(
+    unit: Labels, column: np.ndarray, values: np.ndarray, *, real_names: bool = True
+) -> Summaries:
+    """Which of `unit`'s labels sum up the others. `values` has NaN for cells that are not numbers."""
+    given = ~np.isnan(values)
+    n = len(unit.names)
+    if n < 2 or not given.any():
+        return Summaries()
+    if not given.all():
+        unit = Labels(unit.codes[given], unit.names)
+        column = column[given]
+        values = values[given]
+    search = _Search(unit, column, values, real_names)
+    plain = [x for x in search.examined.tolist() if not re.match(r"\D{0,3}\d", unit.names[x])]
+    worded = {code for code in plain if search.is_worded(code)}
+    odd = {code for code in plain if search.is_odd(code)}
+    odd = odd if len(odd) <= 2 * _MOST_AT_AN_END else set()
+    reach = range(1, min(_MOST_AT_AN_END, n - 2) + 1)
+    # Each run at an end is listed from its innermost label, which must stand on its own evidence.
+    runs = [list(range(n - size, n)) for size in reach] + [
+        list(range(size))[::-1] for size in reach
+    ]
+    singles = [[code] for code in {*search.suspects(), *odd}]
+    trials = [([], False), (sorted(odd), False)] + [(x, True) for x in runs + singles]
+    looked_at = np.zeros(n, bool)
+    looked_at[[*worded, *(code for codes, _ in trials for code in codes)]] = True
+    rows = np.flatnonzero(looked_at[unit.codes])
+    cells = {
+        int(code): rows[at]
+        for code, at in pd.Series(rows).groupby(unit.codes[rows]).indices.items()
+    }
+    sure: set[int] = set()
+    weak: set[int] = set()
+    for codes, in_a_run in trials:
+        codes = [code for code in codes if code in cells and code not in worded]
+        members = [*codes, *(worded & cells.keys())]
+        if not members or n - len(members) < 2 or (not codes and in_a_run):
+            continue
+        left_out = np.concatenate([cells[code] for code in members])
+        found: dict[int, str] = {}
+        for code in members:
+            vouched = "sure" in found.values() and (in_a_run or code in odd)
+            found[code] = search.evidence(code, cells[code], left_out, vouched)
+            if code in codes and not found[code]:
+                break
+        else:
+            passed = {code for code in members if found[code] == "sure"}
+            weak |= {code for code in members if found[code] == "weak"}
+            sure = max(sure, passed, key=len) if passed >= set(codes) else sure
+    return Summaries(sorted(sure), sorted((worded | weak) - sure))
