@@ -26,7 +26,8 @@ def fine_log_likelihood(counts, ratio, cuts):
     """One pattern's log likelihood on a grid of 400,000 merits."""
     merit = np.linspace(-8, 8, 400_001)
     edges = np.r_[-np.inf, cuts, np.inf] * np.hypot(1, ratio) - ratio * merit[:, None]
-    chances = np.maximum(np.diff(stats.norm.cdf(edges)), -np.diff(stats.norm.sf(edges)))
+    upper = edges[:, :-1] > 0
+    chances = np.where(upper, -np.diff(stats.norm.sf(edges)), np.diff(stats.norm.cdf(edges)))
     terms = np.log(chances + 1e-300) @ counts + stats.norm.logpdf(merit)
     return np.logaddexp.reduce(terms) + np.log(merit[1] - merit[0])
 
