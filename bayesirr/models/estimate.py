@@ -6,14 +6,20 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.result import Printout, Result, interval_table, percent
+from bayesirr.common.result import Printout, Result, in_words, interval_table, percent
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.models.coefficients import coefficients, raters_or, reading, with_uses
+from bayesirr.data.scale import why_coarse
+from bayesirr.models.coefficients import band, coefficients, raters_or, reading, with_uses
 from bayesirr.models.normal import NormalModel
 from bayesirr.models.one_way.reml import Components
 from bayesirr.models.registry import normal_model
 
 MOST_BOOT = 100_000
+REFITS = {
+    "parametric": "parametric bootstrap refits",
+    "items": "item bootstrap refits",
+    "pivot": "parametric bootstrap refits with a pivot",
+}
 
 
 def estimate_irr(
@@ -22,12 +28,12 @@ def estimate_irr(
     method: str = "reml",
     model: str = "one_way",
     n_boot: int = 1000,
+    bootstrap: str | None = None,
     seed: int | None = None,
 ) -> "IrrEstimate":
     """Estimate IRR = sd_item² / total variance without a prior.
 
-    Intervals are percentiles of a parametric bootstrap, the default type of lme4's `bootMer`.
-    Every refit is kept, those at zero included.
+    Intervals are bootstrap percentiles. Every refit is kept, those at zero included.
 
     Parameters
     ----------
@@ -37,6 +43,10 @@ def estimate_irr(
         "one_way", or "crossed" to give raters effects of their own.
     n_boot
         Bootstrap refits. 0 gives estimates without intervals.
+    bootstrap
+        "parametric", the default type of lme4's `bootMer`, or "items" to reweight whole items.
+        The default is "items" with five scale points or fewer, or when one score holds 40% of
+        the ratings. Otherwise it is parametric, with a pivot for a crossed model's raters.
 
     Returns
     -------
@@ -53,20 +63,45 @@ def estimate_irr(
     """
     checks.choice("method", method, ("reml", "ml", "anova"))
     n_boot = checks.whole("n_boot", n_boot, least=0, most=MOST_BOOT)
-    return IrrEstimate.of(
-        normal_model(require_ratings(ratings), model), method, n_boot, checks.seed(seed)
-    )
+    if bootstrap is not None:
+        checks.choice("bootstrap", bootstrap, ("parametric", "items"))
+    chosen = normal_model(require_ratings(ratings), model)
+    return IrrEstimate.of(chosen, method, n_boot, checks.seed(seed), bootstrap)
 
 
 def bootstrap_intervals(values: np.ndarray, level: float) -> np.ndarray:
-    """(estimate, lower, upper) for rows that hold an estimate and then its refits."""
+    """(estimate, lower, upper) for rows that hold an estimate and then its refits.
+
+    An interval always reaches its estimate. What is undefined is NaN.
+    """
+    estimate = values[..., :1]
     tails = checks.probabilities(level)[1:]
     refits = np.sort(values[..., 1:])
     if not refits.shape[-1]:
-        return values[..., :1] * np.array([1, np.nan, np.nan])
+        return defined(estimate * np.array([1, np.nan, np.nan]))
     # The rule of R's boot.ci, without interpolation, which an infinite ANOVA refit would spoil.
     ranks = np.rint(tails * (refits.shape[-1] + 1)).astype(int).clip(1, refits.shape[-1])
-    return np.concatenate([values[..., :1], refits[..., ranks - 1]], axis=-1)
+    lower = np.minimum(refits[..., ranks[:1] - 1], estimate)
+    upper = np.maximum(refits[..., ranks[1:] - 1], estimate)
+    return defined(np.concatenate([estimate, lower, upper], axis=-1))
+
+
+def defined(values: np.ndarray) -> np.ndarray:
+    """NaN in place of a ratio whose denominator, a variance, is not positive."""
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def undefined_notes(table: pd.DataFrame) -> list[str]:
+    """A note that names each undefined estimate or limit in a table of them, if there is one."""
+    names = []
+    for name, row in table.isna().iterrows():
+        if row["estimate"]:
+            names.append(str(name))
+        else:
+            names.extend(f"the {end} limit of {name}" for end in row.index[row])
+    if not names:
+        return []
+    return [f"Undefined, as the variance to divide by is not above zero: {', '.join(names)}."]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,12 +111,16 @@ class IrrEstimate(Result):
     model: NormalModel
     method: str
     seed: int
+    bootstrap: str
     _components: Components
 
     @classmethod
-    def of(cls, model: NormalModel, method: str, n_boot: int, seed: int) -> "IrrEstimate":
-        """Estimate a model's components."""
-        return cls(model, method, seed, model.components(method, n_boot, seed))
+    def of(
+        cls, model: NormalModel, method: str, n_boot: int, seed: int, bootstrap: str | None = None
+    ) -> "IrrEstimate":
+        """Estimate a model's components. The default bootstrap suits its ratings."""
+        kind = bootstrap or model.default_bootstrap(method)
+        return cls(model, method, seed, kind, model.components(method, n_boot, seed, kind))
 
     @property
     def ratings(self) -> Ratings:
@@ -112,7 +151,8 @@ class IrrEstimate(Result):
     def replicates(self) -> pd.DataFrame:
         """Each bootstrap refit, with a flag for those at the boundary."""
         lowest = np.min([self._components[name] for name in self.variances], axis=0)
-        return pd.DataFrame({**self._quantities(None), "at_boundary": lowest <= 0}).iloc[1:]
+        quantities = {name: defined(x) for name, x in self._quantities(None).items()}
+        return pd.DataFrame({**quantities, "at_boundary": lowest <= 0}).iloc[1:]
 
     def _quantities(self, n_raters: float | None) -> dict[str, np.ndarray]:
         sds = {
@@ -139,15 +179,25 @@ class IrrEstimate(Result):
                 "The ANOVA estimate of the item variance is negative: item means differ less than "
                 "noise alone would make them. Read it as zero, as sd_item does."
             )
-        elif item == 0:
+        elif item == 0 and self.ratings.slice is None:
             notes.append(
                 "IRR is at the boundary, exactly 0. Chance or a restricted range can cause that, "
                 "so go by the upper limit, or by the posterior."
+            )
+        if item <= 0 and self.ratings.slice is not None:
+            notes.append(
+                "This zero, at the boundary, is local: it and its interval describe only the items "
+                "that were kept, and selection alone can cause it. To estimate IRR over the full "
+                "range, give `selected=` to `fit_irr`."
             )
         if self.variances.get("rater") == 0:
             notes.append("The rater variance is at the boundary, exactly 0.")
         if self.variances["residual"] == 0:
             notes.append("The residual variance is at the boundary, exactly 0: there is no noise.")
+        if self.n_boot and self.bootstrap == "items" and (why := why_coarse(self.ratings)):
+            notes.append(f"The bootstrap reweights whole items, because {why}.")
+        if self.n_boot and self.bootstrap == "pivot" and self.method == "anova":
+            notes.append("The estimate is too far below zero to resample, so IRR has an F interval.")
         return notes + self.model.notes()
 
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
@@ -156,16 +206,25 @@ class IrrEstimate(Result):
         method = self.method.upper()
         if self.n_boot:
             zeros = float(np.mean(self._components["item"][1:] <= 0))
-            method += f", {self.n_boot:,} parametric bootstrap refits ({percent(zeros, 0)} at zero)"
+            method += f", {self.n_boot:,} {REFITS[self.bootstrap]} ({percent(zeros, 0)} at zero)"
             method += f", seed {self.seed}"
         facts = {"Data": self.ratings.headline(), "Per item": self.ratings.design.per_item()}
         interval = f", with {percent(level)} bootstrap interval" if self.n_boot else ""
+        asked = summary if self.n_boot else summary[["estimate"]]
+        if asked.loc["irr_k"].isna().any():
+            single = summary.loc["irr_1"]
+            sentence = (
+                f"By Cicchetti's bands, one rater's score has {band(single)} reliability, "
+                f"{in_words(single)}."
+            )
+        else:
+            sentence = reading(summary, k)
         return Printout(
             f"Inter-rater reliability by {self.method.upper()}: {self.model.title}",
             facts | {"Method": method},
             {f"Estimate{interval}; k = {k:.3g}": with_uses(summary)},
-            reading(summary, k),
-            self._notes(),
+            sentence,
+            self._notes() + undefined_notes(asked),
         )
 
     def tables(

@@ -54,7 +54,13 @@ class NormalModel(Model):
     def describe_prior(self, prior: JointPrior) -> str:
         return with_implied_irr(prior, self.implied_irr(prior))
 
-    def components(self, method: str, n_boot: int, seed: int) -> Components:
+    def default_bootstrap(self, method: str) -> str:
+        """The kind of bootstrap that suits the ratings: "parametric", "items" or "pivot"."""
+        raise NotImplementedError
+
+    def components(
+        self, method: str, n_boot: int, seed: int, kind: str = "parametric"
+    ) -> Components:
         """The mean and variances with no prior, each followed by its bootstrap refits."""
         raise NotImplementedError
 

@@ -14,7 +14,7 @@ from bayesirr.common.errors import counted
 from bayesirr.common.result import INTERVAL, Printout, in_words, percent
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.base import Settings
-from bayesirr.models.estimate import MOST_BOOT
+from bayesirr.models.estimate import MOST_BOOT, REFITS
 from bayesirr.models.fitting import choose_model
 from bayesirr.models.panel.model import Panel
 from bayesirr.studies.prediction import Band
@@ -192,8 +192,8 @@ class RangeRestriction(ManyFits):
                 "Data": self.ratings.headline(),
                 "Subsets": f"{len(self.table) // 2}, ordered by {self.rank or 'mean score'}",
                 "Method": (
-                    f"REML with {options.n_boot:,} bootstrap refits; posterior from "
-                    f"{posterior}; seed {self.seed}"
+                    f"REML with {options.n_boot:,} {REFITS[options.bootstrap]}; posterior "
+                    f"from {posterior}; seed {self.seed}"
                 ),
                 "Priors": "the defaults, set for each subset" if prior is None else str(prior),
             },

@@ -44,15 +44,21 @@ class SweepOptions:
     n_boot: int
     level: float
 
+    @property
+    def bootstrap(self) -> str:
+        """The kind that suits the whole round. All subsets use it, so that their limits compare."""
+        model = normal_model(self.model.ratings, self.model.effects)
+        return model.default_bootstrap("reml")
 
-def _rows(job: tuple[Ratings, int], options: SweepOptions) -> list[tuple[Any, ...]]:
+
+def _rows(job: tuple[Ratings, int], options: SweepOptions, bootstrap: str) -> list[tuple[Any, ...]]:
     """(method, prior, estimate, lower, upper, status) for REML and then for each prior."""
     # The subset's statistics are cached on a copy, so that they do not outlast its fits.
     ratings = replace(job[0])
     settings = replace(options.settings, seed=job[1], parallel=False, brief=True)
     try:
         normal = normal_model(ratings, options.model.effects)
-        estimate = IrrEstimate.of(normal, "reml", options.n_boot, settings.seed)
+        estimate = IrrEstimate.of(normal, "reml", options.n_boot, settings.seed, bootstrap)
     except RatingsError as error:
         fits = [("reml", REML), *(("bayes", name) for name in options.priors)]
         return [(*fit, *_NOTHING, error.status) for fit in fits]
@@ -109,7 +115,7 @@ def sweep(
     # The slowest fits start first. Quadrature takes a millisecond, so more threads only contend.
     queue = sorted(jobs, key=lambda at: -at[1])
     outcomes = run_jobs(
-        partial(_rows, options=replace(options, model=bare)),
+        partial(_rows, options=replace(options, model=bare), bootstrap=options.bootstrap),
         [jobs[at] for at in queue],
         label="Subsets",
         progress=progress,

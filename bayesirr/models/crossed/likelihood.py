@@ -81,6 +81,8 @@ class CrossedData:
         self.centre = one_way.centre
         self.unit = one_way.unit
         self.n_parts = int(ratings.design.parts.max()) + 1
+        self.part = ratings.design.parts[item.codes]
+        self.n_spare = len(ratings) - len(item.names) - len(rater.names) + self.n_parts
         self.items_explicit = len(item.names) < len(rater.names)
         explicit, collapsed = (item, rater) if self.items_explicit else (rater, item)
         self.explicit, self.collapsed = explicit.codes, collapsed.codes
@@ -188,8 +190,8 @@ class CrossedData:
             np.maximum(sums.squares - explained[1:] - total * mean**2, 1e-300),
         )
 
-    def inverse_times(self, relative: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The inverse of the scores' covariance, in units of the residual, times some columns."""
+    def effects(self, relative: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best predictions of the explicit and collapsed effects, from centred scores."""
         explicit, collapsed = (
             np.column_stack([np.bincount(codes, column) for column in columns.T])
             for codes in (self.explicit, self.collapsed)
@@ -197,7 +199,11 @@ class CrossedData:
         shrink = (relative[1] / (1 + self.collapsed_sizes * relative[1]))[:, None]
         left = explicit - self.links_back @ (shrink * collapsed)
         first = relative[0] * self._factor(relative)[1](left)
-        second = shrink * (collapsed - self.links @ first)
+        return first, shrink * (collapsed - self.links @ first)
+
+    def inverse_times(self, relative: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The inverse of the scores' covariance, in units of the residual, times some columns."""
+        first, second = self.effects(relative, columns)
         return columns - first[self.explicit] - second[self.collapsed]
 
     def explicit_evidence(self, relative: np.ndarray, mean: float) -> tuple[np.ndarray, np.ndarray]:

@@ -10,11 +10,12 @@ from bayesirr.common.errors import RatingsError
 from bayesirr.data.cells import same_members
 from bayesirr.data.order import tied_ranks
 from bayesirr.data.ratings import Ratings
+from bayesirr.data.scale import why_coarse
 from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
 from bayesirr.models.coordinates import ratio_coordinates
-from bayesirr.models.crossed import reml
+from bayesirr.models.crossed import bootstrap, reml
 from bayesirr.models.crossed.likelihood import CrossedData
 from bayesirr.models.joint_prior import JointPrior
 from bayesirr.models.normal import NormalModel, n_merit_draws, sample_sds
@@ -48,13 +49,18 @@ class Crossed(NormalModel):
         effort = settings.effort(EFFORT)
         return sample_sds("crossed", data, self.statistics, prior, effort, settings.seed)
 
-    def components(self, method: str, n_boot: int, seed: int) -> reml.Components:
+    def default_bootstrap(self, method: str) -> str:
+        return "items" if why_coarse(self.ratings) else "pivot"
+
+    def components(
+        self, method: str, n_boot: int, seed: int, kind: str = "parametric"
+    ) -> reml.Components:
         if method == "anova":
             raise RatingsError(
                 'The crossed model takes method="reml" or "ml". For the ANOVA forms of a complete '
                 "table, use `classical_icc`."
             )
-        return reml.estimate(self.data, method, n_boot, seed)
+        return bootstrap.estimate(self.data, method, n_boot, seed, kind)
 
     def log_likelihood(self, mean: np.ndarray, *sds: np.ndarray) -> np.ndarray:
         return reml.log_likelihood(self.data, mean, *sds)

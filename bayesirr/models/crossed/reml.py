@@ -99,14 +99,14 @@ def _step_errors(data: CrossedData, step: np.ndarray) -> np.ndarray:
     return np.minimum(errors, 1.5)
 
 
-def estimate(data: CrossedData, method: str, n_boot: int, seed: int) -> Components:
-    """Each component's estimate followed by its `n_boot` parametric bootstrap refits."""
-    best = maximise(data, method)
+def estimate(
+    data: CrossedData, best: Optimum, method: str, n_boot: int, rng: np.random.Generator
+) -> Components:
+    """Each standardised component at `best`, followed by its `n_boot` parametric refits."""
     steps = best.step[None]
     means = np.array([best.mean])
     noise = np.array([best.var_residual])
     truth = np.r_[data.relative(best.step), 1] * best.var_residual
-    rng = np.random.default_rng(seed)
     batch = max(1, _MOST_CELLS // len(data.collapsed_sizes))
     for done in range(0, n_boot, batch):
         refits = refit(data, data.simulate(truth, min(batch, n_boot - done), rng), method, best)
@@ -114,12 +114,7 @@ def estimate(data: CrossedData, method: str, n_boot: int, seed: int) -> Componen
         means = np.r_[means, best.mean + refits[1]]
         noise = np.r_[noise, refits[2]]
     item, rater = (data.by_role(data.relative(steps)) * noise[:, None]).T
-    return {
-        "mean": data.centre + data.unit * means,
-        "item": data.unit**2 * item,
-        "rater": data.unit**2 * rater,
-        "residual": data.unit**2 * noise * (not best.noiseless),
-    }
+    return {"mean": means, "item": item, "rater": rater, "residual": noise}
 
 
 class Surface:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesirr.data.cells import distinct_rows
+from bayesirr.data.scale import why_coarse
 from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
@@ -13,7 +14,7 @@ from bayesirr.models.coefficients import irr
 from bayesirr.models.coordinates import ratio_coordinates
 from bayesirr.models.joint_prior import JointPrior
 from bayesirr.models.normal import NormalModel, n_merit_draws, sample_sds
-from bayesirr.models.one_way import likelihood, reml
+from bayesirr.models.one_way import bootstrap, likelihood, reml
 from bayesirr.models.one_way.exact import ExactPosterior
 from bayesirr.stan.sampling import Draws, Effort, Run
 
@@ -40,7 +41,19 @@ class OneWay(NormalModel):
         self.statistics.require_disagreement()
         return ExactPosterior(self.statistics, prior)
 
-    def components(self, method: str, n_boot: int, seed: int) -> reml.Components:
+    def default_bootstrap(self, method: str) -> str:
+        if method == "anova" and bootstrap.far_below_zero(self.statistics):
+            return "pivot"
+        return "items" if why_coarse(self.ratings) else "parametric"
+
+    def components(
+        self, method: str, n_boot: int, seed: int, kind: str = "parametric"
+    ) -> reml.Components:
+        if kind == "pivot":
+            return bootstrap.by_pivot(self.statistics, n_boot, seed)
+        if kind == "items" and n_boot:
+            ends = self.ratings.score.min(), self.ratings.score.max()
+            return bootstrap.by_items(self.ratings.items, ends, method, n_boot, seed)
         return reml.estimate(self.statistics, method, n_boot, seed)
 
     def log_likelihood(self, mean: np.ndarray, *sds: np.ndarray) -> np.ndarray:

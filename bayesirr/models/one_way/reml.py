@@ -21,17 +21,28 @@ def fit_groups(groups: Groups, method: str) -> tuple[np.ndarray, np.ndarray, np.
     return mean, relative * var_residual, var_residual
 
 
+def point(data: OneWayData, method: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The standardised estimates of one data set, whose raters may agree exactly."""
+    return (_agreeing if data.exact_agreement else fit_groups)(data.groups, method)
+
+
 def estimate(data: OneWayData, method: str, n_boot: int, seed: int) -> Components:
     """Each component's estimate followed by its `n_boot` parametric bootstrap refits."""
     fit = _agreeing if data.exact_agreement else fit_groups
-    point = fit(data.groups, method)
-    mean, var_item, var_residual = point
+    mean, var_item, var_residual = point(data, method)
     if n_boot:
         truth = max(var_item.item(), 0), var_residual.item()
         replicates = fit(data.groups.simulate(*truth, n_boot, np.random.default_rng(seed)), method)
         mean = np.concatenate([mean, mean + replicates[0]])
         var_item = np.concatenate([var_item, replicates[1]])
         var_residual = np.concatenate([var_residual, replicates[2]])
+    return in_units(data, mean, var_item, var_residual)
+
+
+def in_units(
+    data: OneWayData, mean: np.ndarray, var_item: np.ndarray, var_residual: np.ndarray
+) -> Components:
+    """Standardised estimates in the units of the scores."""
     return {
         "mean": data.centre + data.unit * mean,
         "item": data.unit**2 * var_item,
@@ -50,8 +61,15 @@ def _anova(groups: Groups) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     n_items, n_ratings = groups.n_items, groups.n_ratings
     mean, between = _between(groups, groups.sizes)
     var_residual = groups.within / (n_ratings - n_items)
-    size = (n_ratings - (groups.counts * groups.sizes**2).sum(axis=0) / n_ratings) / (n_items - 1)
-    return mean, (between / (n_items - 1) - var_residual) / size, var_residual
+    return mean, (between / (n_items - 1) - var_residual) / anova_size(groups), var_residual
+
+
+def anova_size(groups: Groups) -> np.ndarray:
+    """The item variance's multiplier in the mean square between items."""
+    n_ratings = groups.n_ratings
+    spread = n_ratings - (groups.counts * groups.sizes**2).sum(axis=0) / n_ratings
+    # Whole items always give at least 1, but fractional weights on a few may not.
+    return np.maximum(spread / (groups.n_items - 1), 1)
 
 
 def _agreeing(groups: Groups, method: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -166,6 +166,7 @@ def _classical(result: ClassicalIcc) -> Story:
             "selected": Flag("top|bottom", "only this end was kept; estimate the full range"),
             "share": flags.number("the share that was kept, with --selected"),
             "method": Flag("reml|ml|anova", "the estimate beside the posterior"),
+            "bootstrap": Flag("parametric|items", "its intervals; the default suits the scale"),
             "no_posterior": Flag("", "give that estimate alone"),
             "classical": Flag("", "give the six Shrout and Fleiss forms alone"),
         }
@@ -188,7 +189,7 @@ def irr(given: Given) -> Outcome:
     shown |= given.take("n_raters")
     checks.at_least("n_raters", shown.get("n_raters", 1), 1)
     if given.pop("no_posterior", False):
-        options = given.take("model", "method", "n_boot", "seed")
+        options = given.take("model", "method", "n_boot", "bootstrap", "seed")
         given.finish("with --no-posterior")
         given.will_draw(Ratings, IrrEstimate)
         result = estimate_irr(ratings, **options)
