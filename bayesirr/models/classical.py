@@ -11,6 +11,7 @@ from bayesirr.common.errors import RatingsError, counted
 from bayesirr.common.result import INTERVAL, Printout, Result, in_words, percent
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.coefficients import band
+from bayesirr.models.estimate import defined, in_print, unbounded, undefined_notes
 from bayesirr.models.one_way.likelihood import OneWayData
 
 FORMS = {
@@ -56,9 +57,9 @@ def classical_icc(ratings: Ratings) -> "ClassicalIcc":
     between = k * data.groups.squares.item() / (n - 1)
     raters = n * (offsets @ offsets) / (k - 1)
     residual = np.square(gaps).sum() / ((n - 1) * (k - 1))
-    return ClassicalIcc(
-        ratings, between, float(raters) / data.unit**2, float(residual) / data.unit**2
-    )
+    squares = np.array([between, raters / data.unit**2, residual / data.unit**2])
+    # A ratio of two rounding errors would pass for an estimate.
+    return ClassicalIcc(ratings, *np.where(squares > 1e-20, squares, 0).tolist())
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,7 +72,10 @@ class ClassicalIcc(Result):
     _residual: float
 
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Each form with its confidence interval, and the F test that it is zero."""
+        """Each form with its confidence interval, and the F test that it is zero.
+
+        What is undefined is NaN.
+        """
         n = self.ratings.n_items
         k = len(self.ratings) // n
         tail = checks.probabilities(level)[2]
@@ -81,16 +85,18 @@ class ClassicalIcc(Result):
 
         def shifted(df: float) -> np.ndarray:
             """The item mean square at the estimate and at both limits."""
-            f = scipy.special.fdtri
-            return items * np.array([1, 1 / f(n - 1, df, tail), f(df, n - 1, tail)])
+            down = max(scipy.special.fdtri(n - 1, df, tail), 1)
+            up = max(scipy.special.fdtri(df, n - 1, tail), 1)
+            return items * np.array([1, 1 / down, up])
 
         def single(noise: float, df: float, bias: float = 0.0) -> np.ndarray:
             return (shifted(df) - noise) / (shifted(df) + (k - 1) * noise + k * bias)
 
         with np.errstate(divide="ignore", invalid="ignore"):
             bias = (raters - residual) / n
-            icc = single(residual, df_residual, bias)[0]
-            # Satterthwaite's degrees of freedom for the agreement form.
+            # Satterthwaite's degrees of freedom for the agreement form. A negative estimate would
+            # take them towards 0, and both limits to one side of it.
+            icc = np.fmax(single(residual, df_residual, bias)[0], 0)
             a, b = k * icc * raters, (n * (1 + (k - 1) * icc) - k * icc) * residual
             df = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / df_residual) if a or b else df_residual
             singles = np.array(
@@ -103,9 +109,9 @@ class ClassicalIcc(Result):
             averages = k * singles / np.maximum(1 + (k - 1) * singles, 0)
             f = np.tile(items / np.array([within, residual, residual]), 2)
         df2 = np.tile([df_within, df_residual, df_residual], 2)
-        table = pd.DataFrame(
-            np.vstack([singles, averages]), pd.Index(list(FORMS), name="form"), INTERVAL
-        )
+        forms = defined(unbounded(np.vstack([singles, averages])))
+        forms[np.isnan(forms[:, 0])] = np.nan
+        table = pd.DataFrame(forms, pd.Index(list(FORMS), name="form"), INTERVAL)
         return table.assign(f=f, df1=n - 1, df2=df2, p_value=scipy.special.fdtrc(n - 1, df2, f))
 
     def printout(self, *, level: float = 0.95) -> Printout:
@@ -114,17 +120,23 @@ class ClassicalIcc(Result):
         negative = (
             "A negative ANOVA estimate means that items differ less than noise would make them."
         )
+        notes = [negative] if (summary["estimate"] < 0).any() else []
+        sentence = "One rater's agreement (ICC2) is undefined."
+        if not np.isnan(agreement["estimate"]):
+            sentence = (
+                f"By Cicchetti's bands, one rater's agreement (ICC2) is {band(agreement)}, "
+                f"{in_words(agreement)}."
+            )
         return Printout(
             "Classical intraclass correlations (Shrout and Fleiss)",
             {"Data": self.ratings.headline(), "Method": "ANOVA mean squares; each F tests ICC = 0"},
             {
-                f"Estimate, with {percent(level)} confidence interval": summary.assign(
+                f"Estimate, with {percent(level)} confidence interval": in_print(summary).assign(
                     **{"use it for": FORMS}
                 )
             },
-            f"By Cicchetti's bands, one rater's agreement (ICC2) is {band(agreement)}, "
-            f"{in_words(agreement)}.",
-            [negative] if (summary["estimate"] < 0).any() else [],
+            sentence,
+            notes + undefined_notes(summary[INTERVAL]),
         )
 
     def tables(self, *, level: float = 0.95) -> dict[str, pd.DataFrame]:

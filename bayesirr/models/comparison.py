@@ -12,7 +12,12 @@ from bayesirr.models.fit import Fit
 
 
 def compare_irr(
-    fit: Fit, *, method: str = "reml", n_boot: int = 1000, bootstrap: str | None = None, seed: int | None = None
+    fit: Fit,
+    *,
+    method: str = "reml",
+    n_boot: int = 1000,
+    bootstrap: str | None = None,
+    seed: int | None = None,
 ) -> "IrrComparison":
     """Run `estimate_irr` on a fit's own ratings and model. The default seed is the fit's.
 
@@ -29,7 +34,9 @@ def compare_irr(
         raise RatingsError("`compare_irr` takes a result of `fit_irr` without `by`.")
     seed = fit.seed if seed is None else seed
     model = fit.model.effects
-    estimate = estimate_irr(fit.ratings, method=method, model=model, n_boot=n_boot, bootstrap=bootstrap, seed=seed)
+    estimate = estimate_irr(
+        fit.ratings, method=method, model=model, n_boot=n_boot, bootstrap=bootstrap, seed=seed
+    )
     return IrrComparison(fit, estimate)
 
 

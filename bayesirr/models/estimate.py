@@ -83,12 +83,23 @@ def bootstrap_intervals(values: np.ndarray, level: float) -> np.ndarray:
     ranks = np.rint(tails * (refits.shape[-1] + 1)).astype(int).clip(1, refits.shape[-1])
     lower = np.minimum(refits[..., ranks[:1] - 1], estimate)
     upper = np.maximum(refits[..., ranks[1:] - 1], estimate)
-    return defined(np.concatenate([estimate, lower, upper], axis=-1))
+    rows = defined(np.concatenate([estimate, lower, upper], axis=-1))
+    return np.where(np.isnan(rows[..., :1]), np.nan, rows)
+
+
+def unbounded(coefficient: np.ndarray) -> np.ndarray:
+    """−inf in place of a negative coefficient whose denominator is zero but for rounding."""
+    return np.where(coefficient < -1e12, -np.inf, coefficient)
 
 
 def defined(values: np.ndarray) -> np.ndarray:
     """NaN in place of a ratio whose denominator, a variance, is not positive."""
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def in_print(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with a word for each undefined value."""
+    return table.astype(object).fillna("undefined") if table.isna().any(axis=None) else table
 
 
 def undefined_notes(table: pd.DataFrame) -> list[str]:
@@ -159,6 +170,7 @@ class IrrEstimate(Result):
             f"sd_{name}": np.sqrt(np.maximum(self._components[name], 0)) for name in self.variances
         }
         found = coefficients(self._components, raters_or(n_raters, self.k), self.ratings.design)
+        found = {name: unbounded(values) for name, values in found.items()}
         return found | sds | {"mean": self._components["mean"]}
 
     def limits(self, name: str, level: float, n_raters: float | None = None) -> np.ndarray:
@@ -197,7 +209,9 @@ class IrrEstimate(Result):
         if self.n_boot and self.bootstrap == "items" and (why := why_coarse(self.ratings)):
             notes.append(f"The bootstrap reweights whole items, because {why}.")
         if self.n_boot and self.bootstrap == "pivot" and self.method == "anova":
-            notes.append("The estimate is too far below zero to resample, so IRR has an F interval.")
+            notes.append(
+                "The estimate is too far below zero to resample, so IRR has an F interval."
+            )
         return notes + self.model.notes()
 
     def printout(self, *, n_raters: float | None = None, level: float = 0.95) -> Printout:
@@ -211,6 +225,7 @@ class IrrEstimate(Result):
         facts = {"Data": self.ratings.headline(), "Per item": self.ratings.design.per_item()}
         interval = f", with {percent(level)} bootstrap interval" if self.n_boot else ""
         asked = summary if self.n_boot else summary[["estimate"]]
+        shown = summary.assign(**in_print(asked))
         if asked.loc["irr_k"].isna().any():
             single = summary.loc["irr_1"]
             sentence = (
@@ -222,7 +237,7 @@ class IrrEstimate(Result):
         return Printout(
             f"Inter-rater reliability by {self.method.upper()}: {self.model.title}",
             facts | {"Method": method},
-            {f"Estimate{interval}; k = {k:.3g}": with_uses(summary)},
+            {f"Estimate{interval}; k = {k:.3g}": with_uses(shown)},
             sentence,
             self._notes() + undefined_notes(asked),
         )

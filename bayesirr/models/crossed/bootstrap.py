@@ -14,6 +14,7 @@ from bayesirr.data.design import ItemScores
 from bayesirr.models.crossed import reml
 from bayesirr.models.crossed.likelihood import CrossedData
 from bayesirr.models.crossed.noiseless import Additive
+from bayesirr.models.crossed.other_raters import in_population
 from bayesirr.models.one_way.bootstrap import by_items, even_shares
 from bayesirr.models.one_way.reml import Components
 
@@ -126,19 +127,19 @@ def _by_items(
     else:
         items = ItemScores.of(item, adjusted)
         refits = by_items(items, ends, "anova", n_boot, int(rng.integers(2**32)))
-    items_moved = np.maximum(var_item + refits["item"][1:] - refits["item"][0], 0)
-    # The raters' effects took some of the noise with them.
-    lost = var_residual - refits["residual"][0]
-    residuals = np.maximum(refits["residual"][1:] + lost, 0)
+    moves = {name: values[1:] - values[0] for name, values in refits.items()}
+    # The raters' effects took some of the noise with them, and so some of the refits' spread.
+    left = refits["residual"][0]
+    stretch = max(var_residual / left, 1) if var_residual and left else 1.0
+    residuals = np.maximum(var_residual + stretch * moves["residual"], 0)
     raters = square.draws(even_shares(rng.random(n_boot)), residuals)
-    from_raters = np.sqrt(square.in_mean * raters) * rng.standard_normal(n_boot)
-    means = mean + refits["mean"][1:] - refits["mean"][0] + from_raters
-    return {
-        "mean": np.r_[mean, means],
-        "item": np.r_[var_item, items_moved],
+    found = {
+        "mean": np.r_[mean, mean + np.sqrt(stretch) * moves["mean"]],
+        "item": np.r_[var_item, np.maximum(var_item + stretch * moves["item"], 0)],
         "rater": np.r_[var_rater, raters],
         "residual": np.r_[var_residual, residuals],
     }
+    return in_population(data.score, found, square.in_mean, rng)
 
 
 def _without_noise(

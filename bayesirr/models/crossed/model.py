@@ -60,7 +60,9 @@ class Crossed(NormalModel):
                 'The crossed model takes method="reml" or "ml". For the ANOVA forms of a complete '
                 "table, use `classical_icc`."
             )
-        return bootstrap.estimate(self.data, method, n_boot, seed, kind)
+        # In a fixed order, a seed gives the same draws however the rows were sorted.
+        data = self.data if kind == "parametric" else CrossedData(self.ratings.in_order())
+        return bootstrap.estimate(data, method, n_boot, seed, kind)
 
     def log_likelihood(self, mean: np.ndarray, *sds: np.ndarray) -> np.ndarray:
         return reml.log_likelihood(self.data, mean, *sds)
