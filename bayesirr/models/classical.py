@@ -94,11 +94,13 @@ class ClassicalIcc(Result):
 
         with np.errstate(divide="ignore", invalid="ignore"):
             bias = (raters - residual) / n
-            # Satterthwaite's degrees of freedom for the agreement form. A negative estimate would
-            # take them towards 0, and both limits to one side of it.
-            icc = np.fmax(single(residual, df_residual, bias)[0], 0)
+            icc = single(residual, df_residual, bias)[0]
+            # Satterthwaite's degrees of freedom for the agreement form. A negative estimate can
+            # take them towards 0, and both limits to one side of it. Those at ICC = 0 then serve.
             a, b = k * icc * raters, (n * (1 + (k - 1) * icc) - k * icc) * residual
-            df = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / df_residual) if a or b else df_residual
+            df = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / df_residual)
+            if np.isnan(df) or (icc < 0 and df < 1):
+                df = df_residual
             singles = np.array(
                 [
                     single(within, df_within),

@@ -1,10 +1,12 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import answers, further
-from scipy import optimize
+from scipy import optimize, stats
 from support import dense_deviance, from_rows, irr_of, read, uneven
 
 import bayesirr as bi
@@ -190,3 +192,155 @@ def test_the_classical_forms_agree_with_reml_on_a_complete_table():
     )
     with pytest.raises(bi.RatingsError, match=r"every rater.*crossed"):
         bi.classical_icc(read(uneven(1)))
+
+
+def rare_accepts(rng, n_items=60, rho=0.7):
+    """Simulated binary scores by 4 raters, with 10% accepts."""
+    latent = np.sqrt(rho) * rng.standard_normal((n_items, 1))
+    latent = latent + np.sqrt(1 - rho) * rng.standard_normal((n_items, 4))
+    return (latent > stats.norm.isf(0.1)).astype(float)
+
+
+def test_the_default_covers_on_rare_binary_scores_where_the_parametric_one_fails():
+    both = stats.multivariate_normal(cov=[[1, 0.7], [0.7, 1]]).cdf([stats.norm.ppf(0.1)] * 2)
+    truth = (both - 0.01) / 0.09
+    rng = np.random.default_rng(1)
+    rounds = [from_rows(rare_accepts(rng)) for _ in range(200)]
+
+    def coverage(**options):
+        limits = [bi.estimate_irr(x, seed=1, **options).limits("irr_1", 0.95) for x in rounds]
+        return np.mean([lower <= truth <= upper for _, lower, upper in limits])
+
+    assert coverage() >= 0.91
+    assert coverage(bootstrap="parametric") < 0.8
+
+
+def test_the_item_bootstrap_matches_resampled_tables():
+    rng = np.random.default_rng(2)
+    scores = rare_accepts(rng, 1500)
+    rounds = scores[rng.integers(1500, size=(1000, 1500))]
+    within = rounds.var(axis=2, ddof=1).mean(axis=1)
+    item = rounds.mean(axis=2).var(axis=1, ddof=1) - within / 4
+    expected = np.quantile(item / (item + within), [0.025, 0.975])
+    found = bi.estimate_irr(from_rows(scores), n_boot=5000, seed=1)
+    np.testing.assert_allclose(irr_of(found)[1:], expected, atol=0.008)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "ml"}, {"method": "anova"}, {"model": "crossed"}]
+)
+def test_the_item_bootstrap_keeps_the_estimate_and_ignores_order_and_unit(options):
+    table = uneven(3, n_items=40)
+    table["score"] = table["score"].round().clip(4, 7)
+    found = bi.estimate_irr(read(table), seed=1, **options)
+    assert "item bootstrap" in repr(found)
+    assert len(found.replicates) == 1000 and found.replicates["irr_1"].notna().all()
+    plain = bi.estimate_irr(read(table), bootstrap="parametric", **options)
+    assert "parametric bootstrap" in repr(plain)
+    assert irr_of(found)[0] == pytest.approx(irr_of(plain)[0], abs=1e-5)
+    other = table.sample(frac=1, random_state=1).assign(score=lambda t: 0.01 * t["score"] + 1000)
+    again = bi.estimate_irr(read(other), seed=1, **options)
+    np.testing.assert_allclose(irr_of(again), irr_of(found), atol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [[[0, 0], [1, 1]] * 5, [[0, 1], [1, 0], [0, 0]] * 20])
+def test_coarse_scores_at_a_boundary_keep_an_interval(rows):
+    estimate, lower, upper = irr_of(bi.estimate_irr(from_rows(rows), seed=1))
+    assert estimate in (0, 1) and lower <= estimate <= upper and upper - lower > 0.1
+
+
+def test_a_sweep_uses_the_bootstrap_of_the_whole_round():
+    scores = np.round(
+        np.random.default_rng(1).normal(0, 1, (200, 3)) + np.arange(200)[:, None] / 20
+    )
+    ratings = from_rows(scores, best="high")
+    top = bi.restrict(ratings, share=0.05)
+    assert bi.estimate_irr(top).bootstrap == "items"
+    found = bi.range_restriction(ratings, shares=0.05, keep="top", engine="exact", n_boot=20_000)
+    assert "parametric bootstrap" in " ".join(repr(found).split())
+    plain = irr_of(bi.estimate_irr(top, bootstrap="parametric", n_boot=20_000))
+    assert found.table["upper"].iloc[0] == pytest.approx(plain[2], abs=0.02)
+
+
+def test_the_zero_of_a_slice_is_called_local():
+    top = bi.restrict(bi.simulate_ratings(n_items=200, seed=1), share=0.1)
+    text = " ".join(repr(bi.estimate_irr(top, seed=1)).split())
+    assert "is local" in text and "selected=" in text and "upper limit" not in text
+
+
+@pytest.mark.parametrize("n_raters", [2, 3, 5])
+def test_the_raters_interval_is_the_chi_square_one_when_noise_is_small(n_raters):
+    rng = np.random.default_rng(n_raters)
+    scores = rng.normal(0, 1, (100, 1)) + np.arange(n_raters) + rng.normal(0, 0.3, (100, n_raters))
+    df = n_raters - 1
+    expected = scores.mean(axis=0).std(ddof=1) * np.sqrt(df / stats.chi2.ppf([0.975, 0.025], df))
+    found = bi.estimate_irr(from_rows(scores), model="crossed", seed=1).summary()
+    np.testing.assert_allclose(found.loc["sd_rater", ["lower", "upper"]], expected, rtol=0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cuts", [None, [-1, 0, 1]])
+def test_the_crossed_default_covers_with_two_raters(cuts):
+    def scores(item, rater, noise):
+        latent = item + 0.7 * rater + noise
+        return latent if cuts is None else np.searchsorted(cuts, latent)
+
+    rng = np.random.default_rng(3)
+    merit = rng.standard_normal(500_000)
+    pairs = [scores(merit, *rng.standard_normal((2, len(merit)))) for _ in range(2)]
+    truth = np.corrcoef(pairs)[0, 1]
+    covered = []
+    for seed in range(150):
+        rows = scores(*(rng.standard_normal(shape) for shape in ((100, 1), 2, (100, 2))))
+        found = bi.estimate_irr(from_rows(rows), model="crossed", n_boot=400, seed=seed)
+        _, lower, upper = found.limits("irr_1", 0.95)
+        covered.append(lower <= truth <= upper)
+    assert np.mean(covered) >= 0.91
+
+
+def test_an_additive_table_gives_the_variances_of_its_effects():
+    ratings = from_rows(np.arange(1, 6)[:, None] + [0, 2, 4])
+    found = bi.estimate_irr(ratings, model="crossed", seed=1)
+    assert found.variances == pytest.approx({"item": 2.5, "rater": 4, "residual": 0})
+    assert irr_of(found)[1] < 0.3 < 0.6 < irr_of(found)[2]
+
+
+@pytest.mark.parametrize("method", ["reml", "ml"])
+@pytest.mark.parametrize("n_parts", [1, 3])
+def test_an_incomplete_table_without_noise_is_the_limit_of_the_dense_likelihood(method, n_parts):
+    rng = np.random.default_rng(n_parts)
+    table = pd.concat(
+        uneven(part, n_items=8, pool=4).assign(part=str(part)) for part in range(n_parts)
+    )
+    table["score"] = 0.0
+    for role in ("item", "rater"):
+        table[role] = table[role] + "/" + table["part"]
+        table["score"] += rng.standard_normal(len(table))[table[role].factorize()[0]]
+    best = optimize.minimize(
+        lambda logs: dense_deviance(table, [*np.exp(logs), 1e-6], method == "reml"),
+        [0.1, 0.1],
+        method="Nelder-Mead",
+    )
+    found = bi.estimate_irr(read(table), model="crossed", method=method)
+    np.testing.assert_allclose(list(found.variances.values()), [*np.exp(best.x), 0], rtol=2e-3)
+
+
+def test_a_far_negative_anova_estimate_has_the_f_interval():
+    ratings = from_rows([[1, 5], [5, 1], [2, 4], [4, 3], [3, 3]])
+    f = 0.1 / 3.7 / np.array([1, stats.f.isf(0.025, 4, 5), stats.f.ppf(0.025, 4, 5)])
+    found = bi.estimate_irr(ratings, method="anova")
+    np.testing.assert_allclose(irr_of(found), (f - 1) / (f + 1), atol=5e-4)
+    assert "Undefined" in repr(bi.classical_icc(ratings))
+    assert bi.classical_icc(ratings).summary().loc["ICC2k", "estimate":"upper"].isna().all()
+    text = found.printout(n_raters=3)
+    assert "irr_k" in text.notes[-1] and "mean of" not in text.reading
+
+
+def test_no_small_table_gives_an_infinite_form_or_an_interval_without_its_estimate():
+    for cells in itertools.islice(itertools.product([0.1, 0.2, 0.7], repeat=6), 1, 364, 7):
+        ratings = from_rows(np.reshape(cells, (3, 2)))
+        for found in (bi.classical_icc(ratings), bi.estimate_irr(ratings, method="anova", seed=1)):
+            table = found.summary().loc[:, "estimate":"upper"]
+            assert not (table.abs() > 1e9).any(axis=None), cells
+            assert not (table["lower"] > table["estimate"]).any(), cells
+            assert not (table["upper"] < table["estimate"]).any(), cells

@@ -1,7 +1,7 @@
 """The crossed estimate when item and rater effects explain every score.
 
 As the residual variance goes to zero, the effects become known up to one constant in each part
-of the design. What remains is the likelihood of their spread within parts, and of the parts' levels.
+of the design. What remains is the likelihood of their spread in parts, and of the parts' levels.
 """
 
 from dataclasses import dataclass
