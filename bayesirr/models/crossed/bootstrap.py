@@ -117,9 +117,9 @@ def _by_items(
         point[name].item() for name in ("mean", "item", "rater", "residual")
     )
     relative = data.by_role(np.array([var_item, var_rater])) / max(var_residual, 1e-8)
-    effects = data.effects(relative, data.score - mean)
+    effects = data.effects(relative, data.score[:, None] - mean)
     item, rater = data.by_role(np.column_stack([data.explicit, data.collapsed])).T
-    adjusted = data.score - effects[int(data.items_explicit)][rater]
+    adjusted = data.score - effects[int(data.items_explicit)][rater, 0]
     ends = data.score.min(), data.score.max()
     if np.ptp(adjusted) < 1e-6:
         raters_alone = np.zeros(n_boot + 1)

@@ -40,8 +40,17 @@ class Additive:
     @classmethod
     def of(cls, data: CrossedData) -> "Additive":
         """Fit score = item + rater."""
-        explicit, collapsed = data.effects(np.full(2, 1e8), data.score, passes=3)
-        gaps = data.score - explicit[data.explicit] - collapsed[data.collapsed]
+        explicit = np.zeros(len(data.explicit_sizes))
+        collapsed = np.zeros(len(data.collapsed_sizes))
+        gaps = data.score
+        # Huge ratios give nearly least squares. Where little is left, further passes refine it.
+        for _ in range(3):
+            first, second = data.effects(np.full(2, 1e8), gaps[:, None])
+            explicit += first[:, 0]
+            collapsed += second[:, 0]
+            gaps = data.score - explicit[data.explicit] - collapsed[data.collapsed]
+            if gaps.var() > 1e-3:
+                break
         counts = []
         squares = []
         levels = np.zeros(data.n_parts)
