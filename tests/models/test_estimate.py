@@ -121,7 +121,7 @@ def test_exact_agreement_is_one_by_reml_and_has_no_posterior():
     found = bi.estimate_irr(ratings)
     assert irr_of(found)[0] == 1 and found.at_boundary
     with pytest.raises(bi.RatingsError, match="improper"):
-        bi.fit_irr(ratings)
+        bi.fit_irr(ratings, family="normal")
 
 
 def test_the_bootstrap_matches_refits_of_whole_simulated_tables():
