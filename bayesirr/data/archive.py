@@ -1,7 +1,7 @@
 """The saved-fit file: netCDF groups, a JSON description and a format version."""
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from bayesirr.common.files import PathLike, replacing
 from bayesirr.common.version import __version__
 from bayesirr.data.cells import Labels
 from bayesirr.data.ratings import Ratings
+from bayesirr.data.slices import Slice
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -75,6 +76,7 @@ def ratings_group(ratings: Ratings) -> "xr.Dataset":
         scale=ratings.scale,
         n_blank=ratings.n_blank,
         source=ratings.source,
+        slice=ratings.slice and asdict(ratings.slice),
     )
     return group
 
@@ -87,5 +89,7 @@ def ratings_from(tree: "xr.DataTree") -> Ratings:
         for role in ("item", "rater", "panel", "stage")
         if f"{role}_code" in node
     }
-    ratings = Ratings(node["score"].values, **labels, **settings_of(node))
+    settings = settings_of(node)
+    settings["slice"] = Slice.from_record(settings.get("slice"))
+    ratings = Ratings(node["score"].values, **labels, **settings)
     return replace(ratings, scale=ratings.scale and tuple(ratings.scale))  # type: ignore[arg-type]

@@ -59,6 +59,11 @@ class Design:
         overlap = (load @ load - inverse.sum()) / (n_items * (n_items - 1))
         return max(0.0, float(1 / self.k - overlap))
 
+    @property
+    def overlap(self) -> float:
+        """The share of their raters that two items have in common, on average."""
+        return float(np.clip(1 - self.q * self.k, 0, 1))
+
     @cached_property
     def parts(self) -> np.ndarray:
         """For each item, the number of the group of items linked to it by shared raters."""

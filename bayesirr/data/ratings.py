@@ -8,20 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common.errors import RatingsError, counted, quoted
-from bayesirr.common.result import Printout, Result
+from bayesirr.common.result import Printout, Result, percent
 from bayesirr.data.cells import Labels, column_position, read_labels
 from bayesirr.data.design import Design, ItemScores
+from bayesirr.data.slices import Slice, sign_of_selection
 
 STAGES = ("pre", "post", "nonreader")
-
-
-@dataclass(frozen=True)
-class Slice:
-    """These are the `keep` `share` of a round's items, by mean score or else by a `rank` column."""
-
-    keep: str
-    share: float
-    rank: str | None = None
+# On a longer scale it is usual for some points to go unused.
+MOST_LISTED_POINTS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,7 +23,7 @@ class Ratings(Result):
     """Scores with their item and, where known, their rater, panel and stage.
 
     Make one with `read_ratings`. Arrays have one entry for each rating. A letter grade's score
-    is its position on `scale`, counted from 1.
+    is its position on `scale`, counted from 1. `slice` says how `restrict` cut them from a round.
     """
 
     score: np.ndarray
@@ -115,7 +109,11 @@ class Ratings(Result):
         """The ratings picked by a mask or by positions."""
         labels: dict[str, Any] = {name: found.take(keep) for name, found in self.labels().items()}
         columns = self.columns.iloc[keep] if len(self.columns) else self.columns
-        return replace(self, score=self.score[keep], columns=columns, n_blank=0, **labels)
+        score = self.score[keep]
+        cut = self.slice
+        if cut is not None and len(score) != len(self):
+            cut = replace(cut, partial=True)
+        return replace(self, score=score, columns=columns, n_blank=0, slice=cut, **labels)
 
     def panels(self) -> Labels:
         """Each rating's panel. With no panel column, the round is one panel."""
@@ -172,9 +170,78 @@ class Ratings(Result):
             text += f" by {counted(len(self.rater.names), 'rater')}"
         if self.panel:
             text += f" in {counted(len(self.panel.names), 'panel')}"
+        if self.slice:
+            text += f", {self.slice}"
         if self.n_blank:
             text += f"; {counted(self.n_blank, 'blank score')} skipped"
         return text + (f" ({self.source})" if self.source else "")
+
+    @cached_property
+    def selection_note(self) -> str:
+        """That these items were selected, or look it, and what to do about it. Otherwise ''."""
+        if self.slice:
+            return (
+                f"These items are a slice of a round: {self.slice}. Reliability among them is "
+                "local. Items chosen for being alike differ little, so no estimate, upper limit "
+                f"or posterior of it describes the review as a whole. {self.slice.advice}"
+            )
+        pre = self.pre_scores_or_all()
+        sign = sign_of_selection(pre.item, pre.rater, pre.score)
+        if sign is None:
+            return ""
+        keep = "bottom" if self.best and sign.kept == -self.direction("") else "top"
+        return (
+            f"These ratings look selected: {sign.reason}. If only some items were kept, such as "
+            "the funded ones, reliability among them understates that of the review. For the full "
+            f'range, use fit_irr(ratings, selected=Selected("{keep}", share=...)) with the share '
+            "that was kept."
+        )
+
+    @cached_property
+    def agreement_note(self) -> str:
+        """Why reliability is low although the raters mostly agree, if it is so. Otherwise ''."""
+        pre = self.pre_scores_or_all()
+        items = pre.items
+        sizes = items.size[items.size > 1]
+        agreed = int(np.sum(items.within[items.size > 1] == 0))
+        if not 2 / 3 * len(sizes) <= agreed < len(sizes):
+            return ""
+        # With noise under this share of the variance, reliability is good and there is no puzzle.
+        if items.within.sum() / np.sum(sizes - 1) < 0.4 * pre.score.var(ddof=1):
+            return ""
+        values, counts = np.unique(pre.score, return_counts=True)
+        shares = counts / len(pre)
+        by_chance = sum(n * np.sum(shares**size) for size, n in enumerate(np.bincount(sizes)) if n)
+        rated = "items" if len(sizes) == pre.n_items else "items rated more than once"
+        return (
+            f"Raters agree exactly on {agreed:,} of {len(sizes):,} {rated}, and yet reliability is "
+            f"not high. Both hold because {percent(shares.max(), 0)} of the scores are "
+            f"{self._named(values[counts.argmax()])}, so chance alone would give agreement on "
+            f"about {by_chance:,.0f}. Reliability asks how well the scores tell items apart."
+        )
+
+    @cached_property
+    def unused_note(self) -> str:
+        """The points of a short declared scale that nobody gave, or ''."""
+        if self.scale is None or len(self.scale) > MOST_LISTED_POINTS or self.slice:
+            return ""
+        given = np.unique(self.score)
+        apart = np.abs(self.points[:, None] - given).min(axis=1)
+        unused = [self._named(x) for x in self.points[apart > 1e-9 * np.ptp(self.points)]]
+        if not unused:
+            return ""
+        points = " or ".join(filter(None, [", ".join(unused[:-1]), unused[-1]]))
+        stage = " as a pre-score" if self.stage and self.in_stage("pre").all() else ""
+        used = len(self.scale) - len(unused)
+        return f"Nobody gave {points}{stage}: the scores use {used} of {len(self.scale)} points."
+
+    def _named(self, score: float) -> str:
+        return self.grades[round(score) - 1] if self.grades else f"{score:g}"
+
+    def remarks(self, *, selection: bool = True) -> list[str]:
+        """What a reader of any analysis of these scores should know."""
+        notes = [self.selection_note] if selection else []
+        return [note for note in (*notes, self.agreement_note, self.unused_note) if note]
 
     def printout(self) -> Printout:
         facts = {"Data": self.headline()}
@@ -188,7 +255,8 @@ class Ratings(Result):
         if self.stage is not None:
             facts["Stages"] = ", ".join(f"{self.in_stage(s).sum():,} {s}" for s in STAGES)
         readers = self.pre_scores_or_all()
-        return Printout("Ratings", facts | readers.design.facts(), notes=readers.design.cautions())
+        notes = self.remarks() + readers.design.cautions()
+        return Printout("Ratings", facts | readers.design.facts(), notes=notes)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {}

@@ -42,6 +42,18 @@ class Exact(Protocol):
         """Independent draws of the parameters."""
 
 
+class NextRound(Protocol):
+    """Draws of what a mean of k scores would do. `sign` is +1 if high is best, and else −1."""
+
+    def share_truly_top(self, k: float, share: float, sign: int) -> np.ndarray:
+        """P(truly top | funded), when the top `share` by mean score is funded."""
+
+    def probability_clear(
+        self, k: float, true_score: float, cutoff: float, sign: int
+    ) -> np.ndarray:
+        """The chance that an item's mean is at least as good as `cutoff`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A likelihood for some ratings. Making one checks that the ratings suit it.
@@ -58,12 +70,25 @@ class Model:
     engines: ClassVar[tuple[str, ...]] = ("stan",)
     # The normal model with the same effects, whose REML estimate stands beside the posterior.
     effects: ClassVar[str] = "one_way"
+    # The `family` of `fit_irr` that it belongs to, and what a table of priors calls its default.
+    family: ClassVar[str] = "ordinal"
+    default_name: ClassVar[str] = "default"
     # Its IRR is of latent scores, so it cannot stand beside REML or go into a plan.
     latent: ClassVar[bool] = False
     # It describes a wider range of items than the ratings hold.
     extrapolates: ClassVar[bool] = False
     # Its purpose is to rank, so printouts and plots lead with items and raters.
     for_ranking: ClassVar[bool] = False
+
+    @property
+    def local(self) -> bool:
+        """Whether its IRR is that within a slice, and so says little of the review."""
+        return self.ratings.slice is not None and not self.extrapolates
+
+    @property
+    def looks_local(self) -> bool:
+        """Whether it is local, or the ratings look selected and it makes no allowance for that."""
+        return not self.extrapolates and bool(self.ratings.selection_note)
 
     def on(self, ratings: Ratings) -> Self:
         """The same model for other ratings."""
@@ -84,6 +109,14 @@ class Model:
     def other_priors(self) -> dict[str, Any]:
         """Reasonable choices other than the default, for a sensitivity analysis."""
         raise NotImplementedError
+
+    def portable_prior(self, prior: Any) -> Any:
+        """A whole prior, less what must be set anew for other ratings."""
+        return prior
+
+    def brief_prior(self, prior: Any) -> str:
+        """A whole prior, in as few words as tell it from the others."""
+        return str(prior)
 
     def implied_irr(self, prior: Any, rng: np.random.Generator | None = None) -> np.ndarray:
         """Prior draws of `irr_1`."""
@@ -112,6 +145,10 @@ class Model:
     def true_scores(self, run: Run, probability: np.ndarray, seed: int) -> np.ndarray:
         """Quantiles of each item's true score, shaped (item, probability)."""
         raise RatingsError(f"The {self.title} has no `item_effects`. Use `merits`.")
+
+    def next_round(self, run: Run) -> NextRound | None:
+        """The distribution of a mean of k scores, for planning, unless it is normal."""
+        return None
 
     def check_scores(self, run: Run, level: float, seed: int) -> pd.DataFrame:
         """Counts of each score, seen and simulated from the posterior."""
@@ -143,4 +180,4 @@ class Model:
 
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
-        return []
+        return self.ratings.remarks(selection=not self.extrapolates)

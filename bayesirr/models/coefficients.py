@@ -8,6 +8,7 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.common.result import in_words
 from bayesirr.data.design import Design
+from bayesirr.models.base import Model
 
 WHEN_TO_USE = {
     "irr_1": "one rater's score, held against a fixed standard (agreement)",
@@ -20,6 +21,7 @@ WHEN_TO_USE = {
 # Cicchetti (1994).
 BANDS = ("poor", "fair", "good", "excellent")
 BAND_EDGES = (0.4, 0.6, 0.75)
+LOOKS_SELECTED = "But the items look selected, and if so that understates the review's reliability."
 
 
 def irr(signal: np.ndarray, noise: np.ndarray | float, k: float = 1) -> np.ndarray:
@@ -61,14 +63,21 @@ def band(row: pd.Series | np.ndarray) -> str:
     return " to ".join(dict.fromkeys(BANDS[i] for i in np.searchsorted(BAND_EDGES, ends, "right")))
 
 
-def reading(summary: pd.DataFrame, k: float) -> str:
-    """One sentence on what the table says."""
+def reading(summary: pd.DataFrame, k: float, model: Model) -> str:
+    """What the table says. The bands grade a review, so a slice is not given one."""
     single, average = (summary.loc[name].iloc[:3] for name in ("irr_1", "irr_k"))
-    return (
+    if model.local:
+        return (
+            f"Within {model.ratings.slice}, local reliability is {in_words(single)} for one rater "
+            f"and {in_words(average)} for the mean of {k:.3g}. That is not the reliability of the "
+            "review."
+        )
+    text = (
         f"By Cicchetti's bands, one rater's score has {band(single)} reliability, "
         f"{in_words(single)}, and the mean of {k:.3g} has {band(average)} reliability, "
         f"{in_words(average)}."
     )
+    return f"{text} {LOOKS_SELECTED}" if model.looks_local else text
 
 
 def with_uses(summary: pd.DataFrame) -> pd.DataFrame:

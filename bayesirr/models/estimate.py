@@ -164,7 +164,7 @@ class IrrEstimate(Result):
             f"Inter-rater reliability by {self.method.upper()}: {self.model.title}",
             facts | {"Method": method},
             {f"Estimate{interval}; k = {k:.3g}": with_uses(summary)},
-            reading(summary, k),
+            reading(summary, k, self.model),
             self._notes(),
         )
 

@@ -282,9 +282,10 @@ class Fit(Result):
         scale = " on the latent scale" if model.latent else ""
         caption = f"Posterior median{scale}, with {percent(level)} credible interval; k = {k:.3g}"
         if not model.for_ranking:
-            title = f"Posterior inter-rater reliability: {model.title}"
+            scope = "local " if model.local else ""
+            title = f"Posterior {scope}inter-rater reliability: {model.title}"
             tables = {caption: with_uses(summary)}
-            return Printout(title, facts, tables, reading(summary, k), model.notes())
+            return Printout(title, facts, tables, reading(summary, k, model), model.notes())
         merits = self.merits(pooled=pooled, level=level)
         each = 8 if pooled else max(2, 8 // merits["panel"].nunique())
         best = merits.groupby("panel", sort=False).head(each).head(8)
@@ -292,6 +293,7 @@ class Fit(Result):
         where = "over all panels" if pooled else "within panels"
         readers = self.raters(level=level)
         single, bias = (summary.loc[name, INTERVAL] for name in ("irr_1", "sd_rater"))
+        grade = "local" if model.local else band(single)
         return Printout(
             f"Merit adjusted for harsh and lenient readers: {model.title}",
             facts,
@@ -299,7 +301,7 @@ class Fit(Result):
                 caption: summary,
                 f"The best items {where}": best[[*shown, "rank_lower", "rank_upper"]],
             },
-            f"One pre-score has {band(single)} reliability, {in_words(single)}. Readers differ in "
+            f"One pre-score has {grade} reliability, {in_words(single)}. Readers differ in "
             f"severity by {in_words(bias)} {self.merit_draws.unit}. Among {len(readers):,} "
             f"readers, the intervals show {(readers['lower'] > 0).sum():,} to be harsh and "
             f"{(readers['upper'] < 0).sum():,} to be lenient.",

@@ -9,7 +9,7 @@ import numpy as np
 from bayesirr.models import priors
 from bayesirr.models.base import Model
 from bayesirr.models.coefficients import coefficients, irr
-from bayesirr.models.joint_prior import JointPrior, with_implied_irr
+from bayesirr.models.joint_prior import JointPrior, in_print, with_implied_irr
 from bayesirr.models.one_way.likelihood import OneWayData
 from bayesirr.models.one_way.reml import Components
 from bayesirr.stan.sampling import Draws, Effort, Run, sample
@@ -22,6 +22,8 @@ class NormalModel(Model):
     """A model whose parameters are a mean and the SDs in `sds`, in the units of the scores."""
 
     sds: ClassVar[tuple[str, ...]] = ("sd_item", "sd_residual")
+    family = "normal"
+    default_name = "default half-t"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ratings", self.ratings.pre_scores())
@@ -53,6 +55,13 @@ class NormalModel(Model):
 
     def describe_prior(self, prior: JointPrior) -> str:
         return with_implied_irr(prior, self.implied_irr(prior))
+
+    def portable_prior(self, prior: JointPrior) -> dict[str, Any]:
+        return prior.parts
+
+    def brief_prior(self, prior: JointPrior) -> str:
+        parts = list(prior.parts.values())
+        return str(parts[0]) if len(set(parts)) == 1 else in_print(prior.parts)
 
     def components(self, method: str, n_boot: int, seed: int) -> Components:
         """The mean and variances with no prior, each followed by its bootstrap refits."""

@@ -14,8 +14,8 @@ from bayesirr.models.comparison import compare_irr
 from bayesirr.models.estimate import estimate_irr
 from bayesirr.models.fitting import fit_irr, fit_panel
 from bayesirr.models.joint_prior import PriorChoice
-from bayesirr.models.one_way.likelihood import OneWayData
-from bayesirr.studies.planning import plan_review
+from bayesirr.models.one_way.likelihood import EXACT_AGREEMENT, OneWayData
+from bayesirr.studies.planning import full_range_fit, plan_review
 from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity
 
@@ -36,6 +36,7 @@ class Omitted(Result):
 def overview(
     ratings: Ratings,
     *,
+    family: str | None = None,
     engine: str = "stan",
     prior: PriorChoice = None,
     by: str | None = None,
@@ -46,8 +47,12 @@ def overview(
 ) -> list[Result]:
     """Reliability, range restriction, prior sensitivity, planning and the panel model.
 
+    For a slice from `restrict`, sensitivity and planning use a `selected` fit of the full range.
+
     Parameters
     ----------
+    family
+        Of the reliability model, as in `fit_irr`.
     engine
         "exact" needs no Stan, and leaves out the panel model.
     prior
@@ -72,25 +77,48 @@ def overview(
         FundingRule(**funding).check(ratings)
     results: list[Result] = [ratings]
     omitted = {}
+    agree = OneWayData.of(pre.items).exact_agreement
+    options: dict[str, Any] = {"family": family, "engine": engine, "prior": prior}
+    options |= {"n_draws": n_draws, "seed": seed}
     try:
-        OneWayData.of(pre.items).require_disagreement()
+        fit = fit_irr(pre, **options)
     except RatingsError as error:
-        if funding:
+        if funding or error.status != EXACT_AGREEMENT:
             raise
         return [ratings, estimate_irr(pre, seed=seed), Omitted({"Bayesian analyses": str(error)})]
 
-    fit = fit_irr(pre, engine=engine, prior=prior, n_draws=n_draws, seed=seed)
+    main = fit
+    if fit.model.local:
+        try:
+            main = full_range_fit(fit, family=family, prior=prior)
+            results.append(compare_irr(main))
+        except RatingsError as error:
+            omitted["The full range, and planning"] = str(error)
     results.append(compare_irr(fit))
     if by is not None:
-        results.append(fit_irr(pre, engine=engine, prior=prior, by=by, n_draws=n_draws, seed=seed))
+        results.append(fit_irr(pre, by=by, **options))
     if ratings.best is None:
         omitted["Restricted ranges"] = "It was not stated which end of the scale is best."
+    elif ratings.slice:
+        omitted["Restricted ranges"] = "These items are already a restricted range."
+    elif agree:
+        omitted["Restricted ranges"] = "The raters agree exactly, and so they do in every range."
     else:
+        # The sweep is by quadrature, where a prior for a model without it would be misread.
+        shared = prior if "exact" in fit.model.engines else None
         results.append(
-            range_restriction(pre, engine="exact", prior=prior, progress=progress, seed=seed)
+            range_restriction(pre, engine="exact", prior=shared, progress=progress, seed=seed)
         )
-    results.append(prior_sensitivity(pre if prior is None else fit, progress=progress, seed=seed))
-    results.append(plan_review(fit, share_funded=_share_funded(funding)))
+    source = pre if prior is None and main is fit else main
+    results.append(
+        prior_sensitivity(
+            source, family=main.model.family, n_draws=n_draws, progress=progress, seed=seed
+        )
+    )
+    if not main.model.looks_local:
+        results.append(plan_review(main, share_funded=_share_funded(funding)))
+    elif not main.model.local:
+        omitted["Planning"] = pre.selection_note
 
     try:
         if engine == "exact":

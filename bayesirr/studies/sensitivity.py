@@ -5,24 +5,28 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import INTERVAL
+from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.decisions.funding import FundingRule
-from bayesirr.models.base import Settings
+from bayesirr.models.base import Model, Settings
 from bayesirr.models.estimate import estimate_irr
 from bayesirr.models.fit import Fit, Request
 from bayesirr.models.fitting import choose_model
 from bayesirr.models.priors import Prior
 from bayesirr.stan.jobs import run_jobs
 from bayesirr.studies.sensitivity_results import (
+    INTERVAL_K,
     DecisionSensitivity,
     PriorSensitivity,
     RangeSensitivity,
 )
+from bayesirr.studies.subsets import from_end
 from bayesirr.studies.sweep import OK, REML, SweepOptions, status, sweep
 
 AS_FITTED = "as fitted"
@@ -34,6 +38,7 @@ def prior_sensitivity(
     *,
     priors: Mapping[str, Any] | Iterable[Prior] | None = None,
     model: str | None = None,
+    family: str | None = None,
     engine: str | None = None,
     shares: Iterable[float] | float | None = None,
     keep: str | Iterable[str] | None = None,
@@ -45,7 +50,7 @@ def prior_sensitivity(
     seed: int | None = None,
     **funding: Any,
 ) -> PriorSensitivity | RangeSensitivity | DecisionSensitivity:
-    """Refit under several priors, and say whether the conclusion about IRR moves.
+    """Refit under several priors, and say whether the conclusion about `irr_1` or `irr_k` moves.
 
     Parameters
     ----------
@@ -53,6 +58,8 @@ def prior_sensitivity(
         Ratings, or a fit whose model and prior are the starting point.
     priors
         Priors by name. The default is a weak prior of every family, scaled to the data.
+    family
+        The default is the fit's. For ratings it is that of `fit_irr`, but normal with `shares`.
     engine
         The default is "exact" where it applies, so that no difference is sampling error.
     shares, keep, rank
@@ -83,15 +90,12 @@ def prior_sensitivity(
             "`keep` and `rank` choose subsets. Give `shares` too, or leave them out."
         )
     if isinstance(source, Fit):
-        chosen = source.model
-        # A sweep sets the mean's prior, and another model its further SDs, for itself.
-        first = {AS_FITTED: source.prior if shares is None else source.prior.parts}
-        if model not in (None, chosen.effects):
-            chosen = choose_model(source.ratings, model, "normal")
-            first = {AS_FITTED: source.prior.parts}
+        chosen, first = _from_fit(source, model, family, whole=shares is None)
     else:
-        chosen = choose_model(require_ratings(source), model or "one_way", "normal")
-        first = {} if named else {"default half-t": None}
+        if shares is not None:
+            family = family or "normal"
+        chosen = _for_priors(require_ratings(source), model or "one_way", family, engine, named)
+        first = {} if named else {chosen.default_name: None}
     named = first | (named or chosen.other_priors())
     settings = Settings(seed, engine or chosen.engines[-1], n_draws, parallel=False)
 
@@ -113,10 +117,15 @@ def prior_sensitivity(
             executor=executor,
             progress=progress,
         )
-        result = RangeSensitivity(chosen.ratings, table, options)
+        result = RangeSensitivity(chosen.ratings, _with_k(table, chosen.ratings, rank), options)
     elif funding or chosen.for_ranking:
         if not isinstance(source, Fit):
             raise RatingsError(f"`{next(iter(funding))}` needs a fit, and not the ratings alone.")
+        if chosen is not source.model:
+            raise RatingsError(
+                "Decisions are compared under the fit's own model. Leave out `model` and "
+                "`family`, or fit that model first."
+            )
         if not {"n_awards", "share", "budget"} & set(funding):
             funding["share"] = 0.2
         FundingRule(**funding).check(chosen.ratings)
@@ -131,12 +140,52 @@ def prior_sensitivity(
     else:
         fits = fit_each({name: Request(chosen, prior, settings) for name, prior in named.items()})
         at = checks.probabilities(level)
-        rows = [(name, *fit.quantiles("irr_1", at), status(fit)) for name, fit in fits.items()]
-        reml = estimate_irr(chosen.ratings, model=chosen.effects, seed=seed).limits("irr_1", level)
-        table = pd.DataFrame([*rows, (REML, *reml, OK)], columns=["prior", *INTERVAL, "status"])
+        rows = [
+            (name, *fit.quantiles("irr_1", at), *fit.quantiles("irr_k", at), status(fit))
+            for name, fit in fits.items()
+        ]
+        reml = estimate_irr(chosen.ratings, model=chosen.effects, seed=seed)
+        rows.append((REML, *reml.limits("irr_1", level), *reml.limits("irr_k", level), OK))
+        table = pd.DataFrame(rows, columns=["prior", *INTERVAL, *INTERVAL_K, "status"])
         result = PriorSensitivity(table, fits, level, seed)
     result._warn()
     return result
+
+
+def _from_fit(
+    fit: Fit, model: str | None, family: str | None, whole: bool
+) -> tuple[Model, dict[str, Any]]:
+    """The model to refit, and its first prior: the fit's own, where that means the same."""
+    own = fit.model
+    portable = own.portable_prior(fit.prior)
+    if model in (None, own.effects) and family in (None, own.family):
+        return own, {AS_FITTED: fit.prior if whole else portable}
+    other = choose_model(fit.ratings, model or own.effects, family or own.family)
+    # A prior that was not taken apart belongs to its own model alone.
+    if other.family == own.family and portable is not fit.prior:
+        return other, {AS_FITTED: portable}
+    return other, {other.default_name: None}
+
+
+def _for_priors(
+    ratings: Ratings, model: str, family: str | None, engine: str | None, priors: dict[str, Any]
+) -> Model:
+    """The model that `fit_irr` would choose under every prior, or else the normal one."""
+    choices = [
+        choose_model(ratings, model, family, engine=engine, prior=prior)
+        for prior in list(priors.values()) or [None]
+    ]
+    if len({choice.family for choice in choices}) > 1:
+        return choose_model(ratings, model, "normal")
+    return choices[0]
+
+
+def _with_k(table: pd.DataFrame, ratings: Ratings, rank: str | None) -> pd.DataFrame:
+    """A sweep's table, with each subset's harmonic mean of the ratings per item."""
+    ratings = ratings.pre_scores_or_all()
+    inverse = 1 / ratings.items.size[best_first(ratings, rank=rank)]
+    subsets = zip(table["keep"], table["n_items"], strict=True)
+    return table.assign(k=[1 / np.mean(from_end(inverse, keep)[:n]) for keep, n in subsets])
 
 
 def _named(priors: Any) -> dict[str, Any]:

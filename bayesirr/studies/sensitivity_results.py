@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common.errors import counted
-from bayesirr.common.result import INTERVAL, Printout, percent
+from bayesirr.common.result import INTERVAL, Printout, in_words, percent
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.funding import FundingRule
-from bayesirr.models.coefficients import band
+from bayesirr.models.coefficients import band, irr
 from bayesirr.models.fit import Fit
-from bayesirr.models.joint_prior import in_print
 from bayesirr.studies.restriction import printed_shares
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions
 
@@ -21,22 +20,17 @@ from bayesirr.studies.sweep import OK, ManyFits, SweepOptions
 MOVES = 0.1
 # The threshold of Kallioinen, Paananen, Bürkner and Vehtari (2024).
 POWER_THRESHOLD = 0.05
+INTERVAL_K = ["irr_k", "irr_k_lower", "irr_k_upper"]
 
 
-def _shift(rows: pd.DataFrame) -> float:
-    """How far apart the priors put the median or either limit."""
-    return float((rows[INTERVAL].max() - rows[INTERVAL].min()).max())
-
-
-def _definition(fit: Fit) -> str:
-    """A fit's prior, in as few words as say it all."""
-    parts = list(fit.prior.parts.values())
-    return str(parts[0]) if len(set(parts)) == 1 else in_print(fit.prior.parts)
+def _shift(limits: np.ndarray) -> float:
+    """How far apart the priors, one a row, put the median or either limit."""
+    return float(np.ptp(limits, axis=0).max())
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PriorSensitivity(ManyFits):
-    """Single-rater IRR under each prior, and by REML. `fits` holds each fit by name."""
+    """`irr_1` and `irr_k` under each prior, and by REML. `fits` holds each fit by name."""
 
     table: pd.DataFrame
     fits: dict[str, Fit]
@@ -44,35 +38,64 @@ class PriorSensitivity(ManyFits):
     seed: int
 
     @property
+    def first(self) -> Fit:
+        """The fit under the first prior."""
+        return next(iter(self.fits.values()))
+
+    def _limits(self, columns: list[str]) -> np.ndarray:
+        return self.table.iloc[:-1][columns].to_numpy()
+
+    @property
     def shift(self) -> float:
-        """The largest gap between priors in the median or in either limit."""
-        return _shift(self.table.iloc[:-1])
+        """The largest gap between priors in the median or either limit, of `irr_1` or `irr_k`."""
+        return _shift(self._limits([*INTERVAL, *INTERVAL_K]))
+
+    @property
+    def moves(self) -> bool:
+        """Whether the prior matters."""
+        return self.shift > MOVES
+
+    @property
+    def gaps(self) -> str:
+        """How far each quantity moves, in words."""
+        return (
+            f"estimates and limits differ by up to {_shift(self._limits(INTERVAL)):.3f} for one "
+            f"rater and {_shift(self._limits(INTERVAL_K)):.3f} for the mean of {self.first.k:.3g}"
+        )
 
     @property
     def conclusion(self) -> str:
-        """One sentence on whether the prior matters."""
-        rows = self.table.iloc[:-1][INTERVAL]
-        if len(rows) == 1:
+        """Whether the prior matters, and what holds whichever is chosen."""
+        if len(self.fits) == 1:
             return "Only one prior was fitted, so there is nothing to compare it with."
-        bands = {band(row) for row in rows.to_numpy()}
+        verdict = "moves" if self.moves else "does not move"
+        opening = f"The conclusion {verdict} with the prior: {self.gaps}."
+        single, average = self._limits(INTERVAL), self._limits(INTERVAL_K)
         medians = (
-            f"the median runs from {rows['estimate'].min():.2f} to {rows['estimate'].max():.2f}"
+            f"One rater's median runs from {single[:, 0].min():.2f} to {single[:, 0].max():.2f}"
         )
-        verdict = (
-            f"is {bands.pop()} under all of them" if len(bands) == 1 else "falls in different bands"
-        )
-        moves = "moves" if self.shift > MOVES else "does not move"
+        if self.first.model.local:
+            return f"{opening} {medians}, which is local to {self.first.ratings.slice}."
+        # The bands of all the intervals together, since a tiny shift can cross the edge of one.
+        one, mean = (band(np.array([x[0, 0], x.min(), x.max()])) for x in (single, average))
         return (
-            f"The conclusion {moves} with the prior: {medians}, estimates and limits differ by up "
-            f"to {self.shift:.3f}, and one rater's reliability {verdict}."
+            f"{opening} {medians}. Taking the priors together, reliability is {one} for one rater "
+            f"and {mean} for the mean."
         )
 
     @cached_property
     def power_scaling(self) -> pd.DataFrame:
-        """How far the first fit's posterior moves when its prior or likelihood is scaled."""
+        """How far the first fit's posterior moves when its prior or likelihood is scaled.
+
+        It has no rows if the model does not give its log densities.
+        """
         from arviz_stats import psense
 
-        fit = next(iter(self.fits.values()))
+        fit = self.first
+        if not fit.model.log_densities(fit.prior, fit.run):
+            return pd.DataFrame(columns=["prior", "likelihood", "diagnosis"]).rename_axis(
+                "quantity"
+            )
         tree = fit.whole_idata()
         names = ["irr_1", *(name for name in fit.quantities() if name.startswith("sd_"))]
         with warnings.catch_warnings():
@@ -92,21 +115,30 @@ class PriorSensitivity(ManyFits):
 
     def printout(self) -> Printout:
         name, first = next(iter(self.fits.items()))
-        definitions = [_definition(fit) for fit in self.fits.values()]
-        shown = self.table.assign(definition=[*definitions, "no prior; bootstrap interval"])
-        return Printout(
-            "Sensitivity to the prior",
-            {"Data": first.ratings.headline(), "Method": first.method()},
-            {
-                f"IRR of one rater, with {percent(self.level)} interval": shown
-                if self.alert
-                else shown.drop(columns="status"),
-                f"Power-scaling sensitivity of the fit under '{name}'": self.power_scaling,
-            },
-            self.conclusion,
+        definitions = [fit.model.brief_prior(fit.prior) for fit in self.fits.values()]
+        shown = self.table[["prior", *INTERVAL]].assign(
+            irr_k=[in_words(row) for row in self.table[INTERVAL_K].to_numpy()]
         )
+        if self.alert:
+            shown["status"] = self.table["status"]
+        shown["definition"] = [*definitions, "no prior; bootstrap interval"]
+        scope = "Local IRR" if first.model.local else "IRR"
+        caption = f"{scope} of one rater, and of the mean of {first.k:.3g}"
+        tables = {f"{caption}, with {percent(self.level)} intervals": shown}
+        notes = [first.ratings.selection_note] if first.model.looks_local else []
+        if first.model.extrapolates:
+            notes.append("REML describes the kept items alone, not the full range.")
+        if self.power_scaling.empty:
+            notes.append(f"Power-scaling is not available for the {first.model.title}.")
+        else:
+            tables[f"Power-scaling sensitivity of the fit under '{name}'"] = self.power_scaling
+        facts = {"Data": first.ratings.headline(), "Model": first.model.title}
+        facts["Method"] = first.method()
+        return Printout("Sensitivity to the prior", facts, tables, self.conclusion, notes)
 
     def tables(self) -> dict[str, pd.DataFrame]:
+        if self.power_scaling.empty:
+            return {"sensitivity": self.table}
         return {"sensitivity": self.table, "power_scaling": self.power_scaling}
 
 
@@ -120,21 +152,25 @@ class RangeSensitivity(ManyFits):
 
     @property
     def shifts(self) -> pd.DataFrame:
-        """For each subset, the range of the priors' medians, and their largest gap of any kind."""
+        """For each subset, the range of the priors' medians, and their largest gap of any kind.
+
+        `shift` is for one rater, and `shift_k` for the mean of the subset's own k.
+        """
         usable = self.table[(self.table["method"] == "bayes") & (self.table["status"] == OK)]
-        rows = [
-            (*key, part["estimate"].min(), part["estimate"].max(), _shift(part))
-            for key, part in usable.groupby(["keep", "share", "n_items"], sort=False)
-        ]
-        return pd.DataFrame(
-            rows, columns=["keep", "share", "n_items", "lowest_median", "highest_median", "shift"]
-        )
+        rows = []
+        for key, part in usable.groupby(["keep", "share", "n_items"], sort=False):
+            single = part[INTERVAL].to_numpy()
+            average = irr(single, 1 - single, part["k"].iloc[0])
+            medians = part["estimate"]
+            rows.append((*key, medians.min(), medians.max(), _shift(single), _shift(average)))
+        columns = ["keep", "share", "n_items", "lowest_median", "highest_median"]
+        return pd.DataFrame(rows, columns=[*columns, "shift", "shift_k"])
 
     @property
     def conclusion(self) -> str:
         """One sentence on where the prior matters."""
         shifts = self.shifts
-        moved = shifts[shifts["shift"] > MOVES]
+        moved = shifts[(shifts["shift"] > MOVES) | (shifts["shift_k"] > MOVES)]
         if moved.empty:
             return f"In no subset does the prior move the estimate or a limit by more than {MOVES}."
         places = [
@@ -142,8 +178,9 @@ class RangeSensitivity(ManyFits):
             for keep, rows in moved.groupby("keep", sort=False)
         ]
         return (
-            f"The prior moves the estimate or a limit by more than {MOVES} in {len(moved)} of "
-            f"{len(shifts)} subsets, and in none larger than {' and '.join(places)}."
+            f"The prior moves the estimate or a limit, for one rater or for the mean, by more "
+            f"than {MOVES} in {len(moved)} of {len(shifts)} subsets, and in none larger than "
+            f"{' and '.join(places)}."
         )
 
     def printout(self) -> Printout:
@@ -157,7 +194,11 @@ class RangeSensitivity(ManyFits):
                     f"{n}: {p}" if p else n for n, p in self.options.priors.items()
                 ),
             },
-            {"IRR of one rater over the priors": printed_shares(self.shifts)},
+            {
+                "IRR of one rater over the priors; shift_k is for the mean": printed_shares(
+                    self.shifts
+                )
+            },
             self.conclusion,
         )
 

@@ -10,9 +10,13 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.data.cells import Labels
 from bayesirr.data.order import best_first
-from bayesirr.data.ratings import Ratings, Slice, require_ratings
+from bayesirr.data.ratings import Ratings, require_ratings
+from bayesirr.data.scale import Points, why_coarse
+from bayesirr.data.slices import Round, Slice
 
 DIRECTIONS = ("top", "bottom")
+# Up to this many distinct scores, ties and the ends of the scale shape a slice.
+FEW_POINTS = 12
 
 
 def n_kept(share: float, n_items: int) -> int:
@@ -33,6 +37,7 @@ def restrict(
     Returns
     -------
     Ratings
+        They remember the cut, in `slice`, and results from them label their IRR as local.
 
     Examples
     --------
@@ -43,8 +48,22 @@ def restrict(
     n = n_kept(checks.share("share", share, one=True), pre.n_items)
     kept = np.zeros(pre.n_items, bool)
     kept[from_end(best_first(pre, rank=rank), keep)[:n]] = True
-    found = None if n == pre.n_items else Slice(keep, n / pre.n_items, rank)
-    return replace(pre.subset(kept[pre.item.codes]), slice=found or pre.slice)
+    part = pre.subset(kept[pre.item.codes])
+    if n == pre.n_items:
+        return part
+    if pre.slice:
+        return replace(part, slice=pre.slice.cut(keep, n / pre.n_items, rank))
+    return replace(part, slice=Slice(keep, n / pre.n_items, rank, round_of(pre)))
+
+
+def round_of(ratings: Ratings) -> Round:
+    """The design of some pre-scores and, if they are coarse, how often each was given."""
+    n_items = tuple(np.bincount(ratings.items.size).tolist())
+    points = Points.of(ratings.score)
+    few = len(points.values) <= min(FEW_POINTS, len(ratings) / 2)
+    if len(points.values) == 1 or not (few or why_coarse(ratings)):
+        return Round(n_items)
+    return Round(n_items, tuple(points.values.tolist()), tuple(points.cuts.tolist()))
 
 
 def leading_subsets(ratings: Ratings, order: np.ndarray, ends: Sequence[int]) -> list[Ratings]:

@@ -82,7 +82,7 @@ class Crossed(NormalModel):
         )
 
     def notes(self) -> list[str]:
-        return self.ratings.design.cautions()
+        return super().notes() + self.ratings.design.cautions()
 
 
 def _likeness(ratings: Ratings) -> Likeness:

@@ -15,6 +15,7 @@ from bayesirr.models.crossed.likelihood import require_repeated_raters
 from bayesirr.models.joint_prior import in_print, named_priors, with_thresholds
 from bayesirr.models.normal import NormalModel
 from bayesirr.models.ordinal.model import OrdinalModel
+from bayesirr.models.ordinal.next_round import N_DRAWS, WholeScores
 from bayesirr.models.panel.engine import sample_panel, usual_effort
 from bayesirr.models.panel.model import MOST_IN_ONE_RUN, Panel
 from bayesirr.models.panel.prior import PanelPrior
@@ -154,6 +155,13 @@ class CrossedOrdinal(OrdinalModel):
 
     def expected_scores(self, run: Run, seed: int, item: pd.Series, rater: pd.Series) -> np.ndarray:
         return self.first_stage.expected_scores(self._latent(run), seed, item, rater)
+
+    def next_round(self, run: Run) -> WholeScores:
+        draws = run.spaced(min(run.n_draws, N_DRAWS))
+        item = draws["latent_irr_1"]
+        cuts = draws["thresholds"].reshape(len(item), -1) * np.sqrt(item)[:, None]
+        common = self.ratings.design.overlap * item * draws["latent_sd_rater"] ** 2
+        return WholeScores(self.points.values, cuts, item, common)
 
     def methods(self) -> str:
         return (

@@ -19,6 +19,7 @@ from bayesirr.models.normal import NormalModel, n_merit_draws
 from bayesirr.models.one_way.likelihood import OneWayData
 from bayesirr.models.ordinal.approximate import Approximation, cuts_of
 from bayesirr.models.ordinal.likelihood import Integral, score_covariance, score_moments
+from bayesirr.models.ordinal.next_round import N_DRAWS, WholeScores
 from bayesirr.models.ordinal.prior import OrdinalPrior
 from bayesirr.stan.sampling import Draws, Effort, Run, sample
 
@@ -96,14 +97,14 @@ class OrdinalModel(Model):
 
     def notes(self) -> list[str]:
         notes = [
-            "The latent rows are for the raters' judgements before they are cut into points of "
-            "the scale. The other rows describe the scores as given."
+            "The latent rows are for the raters' judgements before rounding to the points of the "
+            "scale. The other rows describe the scores as given."
         ]
         if self.ratings.grades:
             notes.append("Those take the grades to be evenly spaced; the latent rows do not.")
         if self.points.lost:
             notes.append(f"Neighbouring scores were merged into {len(self.points.values)} points.")
-        return [" ".join(notes)]
+        return [*super().notes(), " ".join(notes)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,6 +241,11 @@ class Ordinal(OrdinalModel):
         true = self._draw_true_scores(run, np.arange(len(self.patterns.counts)), seed)
         limits = self.points.values[0] + np.quantile(true, probability, axis=0).T
         return limits[self.patterns.of_item]
+
+    def next_round(self, run: Run) -> WholeScores:
+        draws = run.spaced(min(run.n_draws, N_DRAWS))
+        item = draws["latent_irr_1"]
+        return WholeScores(self.points.values, draws["thresholds"], item, np.zeros_like(item))
 
     def methods(self) -> str:
         return (

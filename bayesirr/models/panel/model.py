@@ -172,4 +172,4 @@ class Panel(Model):
         return text
 
     def notes(self) -> list[str]:
-        return self.ratings.design.cautions()
+        return super().notes() + self.ratings.design.cautions()

@@ -15,6 +15,7 @@ from bayesirr.studies.overview import overview
             "output": Flag("FILE", "default: bayesirr_report.html"),
             "title": Flag("TEXT", "the page's heading"),
         }
+        | flags.FAMILY
         | flags.ENGINE
         | flags.PRIOR
         | flags.BY

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from bayesirr.common.errors import RatingsError, counted
+from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import percent
 from bayesirr.data.ratings import Ratings
 from bayesirr.models.fitting import fit_irr
@@ -54,6 +54,7 @@ def curves(result: ReviewPlan, ax: "Axes") -> None:
     table = result.table.sort_values("n_raters")
     curves: dict[str, Any] = {
         "estimate": ("Reliability of the mean score", BLUE, "o"),
+        "ranking_k": ("Reliability of the ranking", ORANGE, "D"),
         "share_truly_top": ("Share of funded items that are truly top", GREEN, "s"),
         "probability_clear": ("Chance of clearing the cut-off", PINK, "^"),
     }
@@ -76,16 +77,26 @@ def curves(result: ReviewPlan, ax: "Axes") -> None:
 
 @story_of.register
 def _plan(plan: ReviewPlan) -> Story:
+    explanation = (
+        "More raters make the mean score more reliable, with less gained from each. An item is "
+        "truly top if it would be funded were its merit known without error."
+    )
+    methods = (
+        "IRR was projected to other numbers of raters by the Spearman-Brown formula, and to the "
+        "accuracy of funding following Bartoš and Martinková (2024)."
+    )
+    if plan.basis.next_round:
+        explanation += " On a short scale many means tie, and lots are drawn among those."
+        methods += " That accuracy was adapted to whole scores by bayesirr's own method."
+    if plan.basis.ranking:
+        methods += " Raters were taken to be shared between items as in the fitted round."
     return Story(
         "How many raters should the next round use?",
-        "More raters make the mean score more reliable, with less gained from each. An item is "
-        "truly top if it would be funded were its merit known without error.",
+        explanation,
         {"plan": "What each number of raters would give."},
-        "IRR was projected to other numbers of raters by the Spearman-Brown formula, and to the "
-        "accuracy of funding following Bartoš and Martinková (2024).",
+        methods,
         f"For the mean score to reach a reliability of {plan.target:g}, with "
-        f"{percent(plan.probability, 0)} "
-        f"certainty, each item needs {counted(plan.raters_needed, 'rater')}."
+        f"{percent(plan.probability, 0)} certainty, each item needs {plan.needs()}."
         if plan.raters_needed
         else "",
         ("bartos",),

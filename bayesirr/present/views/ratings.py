@@ -66,5 +66,5 @@ def _ratings(ratings: Ratings) -> Story:
         "An item is one thing under review, such as a proposal. A rater is a person who scores it.",
         {"scores": "Every score. The closer the dots lie to the line, the more the raters agree."},
         f"The data were {ratings.headline()}.",
-        f"There are {ratings.headline()}.",
+        " ".join(filter(None, [f"There are {ratings.headline()}.", ratings.unused_note])),
     )

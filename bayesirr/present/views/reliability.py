@@ -9,8 +9,10 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import INTERVAL, Result, in_words, percent
 from bayesirr.data.ratings import Ratings
+from bayesirr.data.scale import why_coarse
+from bayesirr.models.base import Model
 from bayesirr.models.classical import ClassicalIcc, classical_icc
-from bayesirr.models.coefficients import band
+from bayesirr.models.coefficients import LOOKS_SELECTED, band, reading
 from bayesirr.models.comparison import IrrComparison, compare_irr
 from bayesirr.models.estimate import IrrEstimate, estimate_irr
 from bayesirr.models.fit import Fit
@@ -32,6 +34,20 @@ RELIABILITY = (
     "always agree. By a common rule of thumb, below 0.40 is poor, 0.40 to 0.59 fair, 0.60 to 0.74 "
     "good and the rest excellent. Decisions rest on the mean of several scores, which is more "
     "reliable than any one of them."
+)
+LOCAL = (
+    "Reliability is the share of the variation in scores that comes from real differences between "
+    "items. These items were picked from a larger round for being alike, so that share can be near "
+    "0 among them however well the raters told them from the rest. It is not graded."
+)
+EXTRAPOLATED = (
+    "Only some of the round's items are in these data. The figures are an extrapolation to the "
+    "whole round, which allows for the selection."
+)
+ORDINAL = (
+    "The model treats each score as a finer judgement that was rounded to a point of the scale. "
+    "The headline figures are for the scores as given, on which decisions rest. The rows marked "
+    "'before rounding' are for the judgements, which are estimated and not observed."
 )
 
 
@@ -106,37 +122,77 @@ def classical(result: ClassicalIcc, ax: "Axes", *, level: float = 0.95) -> None:
 
 
 def _reliability(result: Fit | IrrEstimate) -> str:
-    single, average = (result.summary().loc[name, INTERVAL] for name in ("irr_1", "irr_k"))
-    return (
+    model = result.model
+    summary = result.summary()
+    if model.local:
+        return reading(summary, result.k, model)
+    single, average = (summary.loc[name, INTERVAL] for name in ("irr_1", "irr_k"))
+    sentences = [
         f"One rater's score has {band(single)} reliability, {in_words(single)}. The mean of an "
         f"item's scores, typically {result.k:.2g} of them, has {band(average)} reliability, "
         f"{in_words(average)}."
-    )
+    ]
+    if model.looks_local:
+        sentences.append(LOOKS_SELECTED)
+    if model.ratings.agreement_note and not model.extrapolates:
+        sentences.append(model.ratings.agreement_note)
+    return " ".join(sentences)
+
+
+def _question(model: Model) -> str:
+    if model.local:
+        return "What is the local reliability within this slice"
+    scope = " over the full range" if model.extrapolates else ""
+    return f"How reliable are the scores{scope}"
+
+
+def _explanation(fit: Fit) -> str:
+    parts = [LOCAL if fit.model.local else RELIABILITY]
+    if fit.model.extrapolates:
+        parts.append(EXTRAPOLATED)
+    if "latent_irr_1" in fit.summary().index:
+        parts.append(ORDINAL)
+    elif fit.model.family == "normal" and (reason := why_coarse(fit.ratings)):
+        parts.append(
+            f"This model treats the scores as continuous, but {reason}, so its intervals may be "
+            "too narrow. The ordinal family, which needs Stan, allows for that."
+        )
+    return " ".join(parts)
 
 
 @story_of.register
 def _comparison(pair: IrrComparison) -> Story:
     method = pair.estimate.method.upper()
+    model = pair.fit.model
+    methods = (
+        f"{fit_methods(pair.fit)} It was compared with {method}, with {pair.estimate.n_boot:,} "
+        "bootstrap refits"
+    )
+    cites = fit_cites(pair.fit)
+    if model.local:
+        methods += f". This IRR is local to {model.ratings.slice}."
+    else:
+        methods += ", and described by the bands of Cicchetti (1994)."
+        cites = (*cites, "cicchetti")
     return Story(
-        "How reliable are the scores?",
-        RELIABILITY,
+        f"{_question(model)}?",
+        _explanation(pair.fit),
         {
             "posterior": "The curve shows which values are plausible, given the "
             "scores. Under it are the "
             f"Bayesian interval and that of {method}, a standard method that uses no prior."
         },
-        f"{fit_methods(pair.fit)} It was compared with {method}, with {pair.estimate.n_boot:,} "
-        "bootstrap refits, and described by the bands of Cicchetti (1994).",
+        methods,
         _reliability(pair.fit),
-        (*fit_cites(pair.fit), "cicchetti"),
+        cites,
     )
 
 
 @story_of.register
 def _estimate(result: IrrEstimate) -> Story:
     return Story(
-        f"How reliable are the scores, by {result.method.upper()}?",
-        RELIABILITY,
+        f"{_question(result.model)}, by {result.method.upper()}?",
+        LOCAL if result.model.local else RELIABILITY,
         {"bootstrap": "The estimate, and how it would vary from one round like this to another."},
         f"{result.model.methods()} It was estimated by {result.method.upper()}, with "
         f"{result.n_boot:,} bootstrap refits.",

@@ -122,26 +122,31 @@ def implied(result: ImpliedPrior, ax: "Axes") -> None:
 
 @story_of.register
 def _sensitivity(result: PriorSensitivity) -> Story:
-    verdict = "Yes" if result.shift > MOVES else "No"
-    return Story(
-        "Does the answer depend on the starting assumptions?",
+    explanation = (
         "A Bayesian analysis starts from a prior: an assumption about which values are plausible "
         "before the scores are seen. Here the analysis is repeated under several. If the answers "
-        "agree, it is the scores that drive them. Power-scaling is a second check, in which a "
-        "value under 0.05 for the prior means that it has little influence.",
-        {
-            "intervals": (
-                "The estimate and its interval under each prior, and by REML, which uses none."
-            )
-        },
-        f"The fit was repeated under {len(result.fits)} priors, and checked by power-scaling "
-        "(Kallioinen et al. 2024).",
-        f"{verdict}. Under {len(result.fits)} different assumptions, the estimate "
-        "of reliability and "
-        f"its interval differ by at most {result.shift:.3f}."
-        if len(result.fits) > 1
-        else "",
-        ("kallioinen",),
+        f"agree to within {MOVES}, it is the scores that drive them."
+    )
+    methods = f"The fit was repeated under {len(result.fits)} priors"
+    scaled = not result.power_scaling.empty
+    if scaled:
+        explanation += (
+            " Power-scaling is a second check, in which a value under 0.05 for the prior means "
+            "that it has little influence."
+        )
+        methods += ", and checked by power-scaling (Kallioinen et al. 2024)"
+    verdict = "Yes" if result.moves else "No"
+    finding = f"{verdict}. Under {len(result.fits)} different assumptions, {result.gaps}."
+    if result.first.model.local:
+        finding += " That is for the local reliability of this slice, and not that of the review."
+    caption = "One rater's reliability under each prior, and by REML, which uses none."
+    return Story(
+        "Does the answer depend on the starting assumptions?",
+        explanation,
+        {"intervals": caption},
+        f"{methods}.",
+        finding if len(result.fits) > 1 else "",
+        ("kallioinen",) if scaled else (),
     )
 
 
@@ -173,6 +178,6 @@ def sensitivity(given: Given) -> Outcome:
     if isinstance(source, Ratings) and rule:
         FundingRule(**rule).check(source)
         fitting = {name: given[name] for name in FITTING if name in given}
-        fit = fit_irr if fitting.keys() & {"model", "engine"} else fit_panel
+        fit = fit_irr if fitting.keys() & {"model", "family", "engine"} else fit_panel
         source = fit(source, **fitting)
     return Outcome([prior_sensitivity(source, **given)])
