@@ -10,7 +10,7 @@ from bayesirr.data.cells import Labels
 from bayesirr.data.design import ItemScores
 
 # Each sign is raised when chance alone would show it less often than this, even at IRR 0.
-FALSE_ALARM = 0.003
+FALSE_ALARM = 0.01
 FEWEST_ITEMS = 10
 
 
@@ -80,7 +80,8 @@ class Slice:
         if record is None:
             return None
         whole = Round(**{name: tuple(values) for name, values in record["whole"].items()})
-        return cls(**record | {"whole": whole, "within": cls.from_record(record["within"])})
+        within = cls.from_record(record["within"])
+        return replace(cls(**record), whole=whole, within=within)
 
     def __str__(self) -> str:
         order = "mean score" if self.rank is None else f"'{self.rank}'"
