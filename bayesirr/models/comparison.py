@@ -58,6 +58,7 @@ class IrrComparison(Result):
         )
         notes = list(dict.fromkeys([*mine.notes, *other.notes]))
         if self.fit.model.extrapolates:
+            notes = [note for note in notes if note != self.fit.ratings.selection_note]
             notes.append(f"{method.upper()} describes the kept items alone, not the full range.")
         return replace(
             mine,

@@ -218,7 +218,8 @@ def _fitted_basis(fit: Fit, best: str | None) -> Basis:
             "against a fixed standard"
         )
     next_round = fit.model.next_round(fit.run)
-    if next_round is None and (reason := why_coarse(ratings)):
+    # A slice's scores are crowded even where the round's are not.
+    if not (next_round or fit.model.extrapolates) and (reason := why_coarse(ratings)):
         notes.append(
             f"This plan treats the scores as continuous, but {reason}. It makes no allowance for "
             "tied means, so the chances are rough."
@@ -295,9 +296,9 @@ class ReviewPlan(Result):
     def alert(self) -> str:
         return self.basis.fit.alert if self.basis.fit else ""
 
-    def needs(self) -> str:
+    def needs(self, each: str = "") -> str:
         """The raters that the target takes, in words."""
-        text = _raters(self.raters_needed)
+        text = _raters(self.raters_needed) + each
         if self.raters_needed_to_rank == self.raters_needed:
             return text
         return (
@@ -332,7 +333,7 @@ class ReviewPlan(Result):
                 if uncertain
                 else "At the assumed IRR": shown
             },
-            f"For each item, reaching {goal} takes {self.needs()}."
+            f"Reaching {goal} takes {self.needs(' an item')}."
             if self.raters_needed
             else f"No number of raters reaches {goal}.",
             list(self.basis.notes),

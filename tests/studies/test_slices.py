@@ -73,6 +73,7 @@ def test_a_plan_from_a_slice_is_for_the_full_range(top):
     full = bi.fit_irr(top, selected=bi.Selected("top", share=0.2), seed=1)
     plan = bi.plan_review(bi.fit_irr(top, seed=1))
     assert "local" not in words(full)
+    assert top.selection_note not in bi.compare_irr(full).printout().notes
     assert plan.table.equals(bi.plan_review(full).table)
     assert plan.table["lower"][0] < 0.35 < plan.table["upper"][0]
 

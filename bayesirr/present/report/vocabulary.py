@@ -36,6 +36,7 @@ COLUMNS = {
     "n_changed": "Decisions changed",
     "posterior": "Bayesian estimate",
     "irr_k": "Reliability of the mean",
+    "ranking_k": "Reliability of the ranking",
     "probability_target": "Chance of reaching the target",
     "probability_top": "Chance of being truly top",
     "probability_clear": "Chance of clearing the cut-off",

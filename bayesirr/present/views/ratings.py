@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
+from bayesirr.data.scale import SHORT_SCALE
 from bayesirr.present import style
 from bayesirr.present.style import BLUE, INK
 from bayesirr.present.view import Story, drawing, story_of
@@ -52,6 +53,8 @@ def ordered_scores(ratings: Ratings, ax: "Axes") -> None:
     sampled = f" (1 in {step:,} is drawn)" if step > 1 else ""
     ax.set_xlabel(f"Items, from the {'best' if ratings.best else 'lowest'} mean score{sampled}")
     ax.set_ylabel("Score" + (f" ({ratings.best} is best)" if ratings.best else ""))
+    if len(points) <= SHORT_SCALE:
+        ax.set_yticks(points)
     if ratings.grades:
         ax.set_yticks(ratings.points, [style.plain(grade) for grade in ratings.grades])
         ax.set_ylabel("Grade")

@@ -22,7 +22,7 @@ from bayesirr.models.selected import Selected
 from bayesirr.present import flags, style
 from bayesirr.present.flags import FITTING, Flag
 from bayesirr.present.given import Given, Outcome, command
-from bayesirr.present.style import BLUE, GREY, ONE_RATER, ORANGE
+from bayesirr.present.style import BLUE, GREY, ORANGE
 from bayesirr.present.view import Story, drawing, fit_cites, fit_methods, plain_story, story_of
 
 if TYPE_CHECKING:
@@ -49,6 +49,15 @@ ORDINAL = (
     "The headline figures are for the scores as given, on which decisions rest. The rows marked "
     "'before rounding' are for the judgements, which are estimated and not observed."
 )
+
+
+def _axis(ax: "Axes", model: Model) -> None:
+    """The axis of reliability. Its bands grade a review, so a slice has none."""
+    if model.local:
+        ax.set(xlim=(0, 1), yticks=[], xlabel="Local reliability of one rater")
+        ax.spines["left"].set_visible(False)
+    else:
+        style.reliability_axis(ax)
 
 
 @drawing(Fit, "posterior", "level", when=lambda fit: not fit.model.latent)
@@ -82,8 +91,9 @@ def beside(pair: IrrComparison, ax: "Axes", *, level: float = 0.95) -> None:
         )
     prior = style.density(pair.fit.model.implied_irr(pair.fit.prior), 0.012)
     ax.plot(*prior, color=GREY, linestyle="--", linewidth=1, label="Prior")
-    style.reliability_axis(ax)
-    ax.set(ylim=(-0.21 * top, 1.14 * top), xlabel=f"{ONE_RATER}, with {percent(level)} intervals")
+    _axis(ax, pair.fit.model)
+    ax.set_ylim(-0.21 * top, 1.14 * top)
+    ax.set_xlabel(f"{ax.get_xlabel()}, with {percent(level)} intervals")
     style.legend(ax)
 
 
@@ -105,9 +115,9 @@ def bootstrap(result: IrrEstimate, ax: "Axes", *, level: float = 0.95) -> None:
         ax.margins(y=0.14)
     label = f"{result.method.upper()}: {in_words(values)}"
     ax.axvline(max(values["estimate"], 0), ymax=0.9, color=ORANGE, clip_on=False, label=label)
-    style.reliability_axis(ax)
+    _axis(ax, result.model)
     if result.n_boot:
-        ax.set_xlabel(f"{ONE_RATER}, with {percent(level)} interval")
+        ax.set_xlabel(f"{ax.get_xlabel()}, with {percent(level)} interval")
     style.legend(ax)
 
 
@@ -135,7 +145,9 @@ def _reliability(result: Fit | IrrEstimate) -> str:
     if model.looks_local:
         sentences.append(LOOKS_SELECTED)
     if model.ratings.agreement_note and not model.extrapolates:
-        sentences.append(model.ratings.agreement_note)
+        sentences.append(
+            "The raters agree exactly on most items, but on such scores they often would by chance."
+        )
     return " ".join(sentences)
 
 
@@ -148,11 +160,12 @@ def _question(model: Model) -> str:
 
 def _explanation(fit: Fit) -> str:
     parts = [LOCAL if fit.model.local else RELIABILITY]
+    latent_rows = "latent_irr_1" in fit.summary().index
+    if latent_rows:
+        parts.append(ORDINAL)
     if fit.model.extrapolates:
         parts.append(EXTRAPOLATED)
-    if "latent_irr_1" in fit.summary().index:
-        parts.append(ORDINAL)
-    elif fit.model.family == "normal" and (reason := why_coarse(fit.ratings)):
+    elif not latent_rows and (reason := why_coarse(fit.ratings)):
         parts.append(
             f"This model treats the scores as continuous, but {reason}, so its intervals may be "
             "too narrow. The ordinal family, which needs Stan, allows for that."
