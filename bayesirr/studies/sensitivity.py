@@ -158,9 +158,10 @@ def _from_fit(
     """The model to refit, and its first prior: the fit's own, where that means the same."""
     own = fit.model
     portable = own.portable_prior(fit.prior)
-    if model in (None, own.effects) and family in (None, own.family):
+    asked = (model or own.effects, family or own.family)
+    if asked == (own.effects, own.family):
         return own, {AS_FITTED: fit.prior if whole else portable}
-    other = choose_model(fit.ratings, model or own.effects, family or own.family)
+    other = choose_model(fit.ratings, *asked)
     # A prior that was not taken apart belongs to its own model alone.
     if other.family == own.family and portable is not fit.prior:
         return other, {AS_FITTED: portable}
