@@ -233,7 +233,7 @@ class IrrEstimate(Result):
                 f"{in_words(single)}."
             )
         else:
-            sentence = reading(summary, k)
+            sentence = reading(summary, k, self.model)
         return Printout(
             f"Inter-rater reliability by {self.method.upper()}: {self.model.title}",
             facts | {"Method": method},

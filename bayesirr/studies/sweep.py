@@ -43,12 +43,13 @@ class SweepOptions:
     n_raters: float | None
     n_boot: int
     level: float
+    chosen_bootstrap: str | None = None
 
     @property
     def bootstrap(self) -> str:
         """The kind that suits the whole round. All subsets use it, so that their limits compare."""
         model = normal_model(self.model.ratings, self.model.effects)
-        return model.default_bootstrap("reml")
+        return self.chosen_bootstrap or model.default_bootstrap("reml")
 
 
 def _rows(job: tuple[Ratings, int], options: SweepOptions, bootstrap: str) -> list[tuple[Any, ...]]:

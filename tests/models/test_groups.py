@@ -94,8 +94,9 @@ def test_more_noise_is_found_on_a_bounded_scale():
     assert noise["estimate"].mean() == pytest.approx(true, abs=0.06)
 
 
+@pytest.mark.slow
 def test_heavy_tails_are_not_taken_for_a_difference_in_noise():
-    assert gaps_over_rounds(80, "continuous t(5)").loc["sd_residual", "excludes"].mean() <= 0.1
+    assert gaps_over_rounds(300, "continuous t(5)").loc["sd_residual", "excludes"].mean() <= 0.1
 
 
 @pytest.mark.stan

@@ -9,8 +9,10 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import INTERVAL, Result, in_words, percent
 from bayesirr.data.ratings import Ratings
+from bayesirr.data.scale import why_coarse
+from bayesirr.models.base import Model
 from bayesirr.models.classical import ClassicalIcc, classical_icc
-from bayesirr.models.coefficients import band
+from bayesirr.models.coefficients import LOOKS_SELECTED, band, reading
 from bayesirr.models.comparison import IrrComparison, compare_irr
 from bayesirr.models.estimate import IrrEstimate, estimate_irr
 from bayesirr.models.fit import Fit
@@ -20,7 +22,7 @@ from bayesirr.models.selected import Selected
 from bayesirr.present import flags, style
 from bayesirr.present.flags import FITTING, Flag
 from bayesirr.present.given import Given, Outcome, command
-from bayesirr.present.style import BLUE, GREY, ONE_RATER, ORANGE
+from bayesirr.present.style import BLUE, GREY, ORANGE
 from bayesirr.present.view import Story, drawing, fit_cites, fit_methods, plain_story, story_of
 
 if TYPE_CHECKING:
@@ -33,6 +35,29 @@ RELIABILITY = (
     "good and the rest excellent. Decisions rest on the mean of several scores, which is more "
     "reliable than any one of them."
 )
+LOCAL = (
+    "Reliability is the share of the variation in scores that comes from real differences between "
+    "items. These items were picked from a larger round for being alike, so that share can be near "
+    "0 among them however well the raters told them from the rest. It is not graded."
+)
+EXTRAPOLATED = (
+    "Only some of the round's items are in these data. The figures are an extrapolation to the "
+    "whole round, which allows for the selection."
+)
+ORDINAL = (
+    "The model treats each score as a finer judgement that was rounded to a point of the scale. "
+    "The headline figures are for the scores as given, on which decisions rest. The rows marked "
+    "'before rounding' are for the judgements, which are estimated and not observed."
+)
+
+
+def _axis(ax: "Axes", model: Model) -> None:
+    """The axis of reliability. Its bands grade a review, so a slice has none."""
+    if model.local:
+        ax.set(xlim=(0, 1), yticks=[], xlabel="Local reliability of one rater")
+        ax.spines["left"].set_visible(False)
+    else:
+        style.reliability_axis(ax)
 
 
 @drawing(Fit, "posterior", "level", when=lambda fit: not fit.model.latent)
@@ -66,8 +91,9 @@ def beside(pair: IrrComparison, ax: "Axes", *, level: float = 0.95) -> None:
         )
     prior = style.density(pair.fit.model.implied_irr(pair.fit.prior), 0.012)
     ax.plot(*prior, color=GREY, linestyle="--", linewidth=1, label="Prior")
-    style.reliability_axis(ax)
-    ax.set(ylim=(-0.21 * top, 1.14 * top), xlabel=f"{ONE_RATER}, with {percent(level)} intervals")
+    _axis(ax, pair.fit.model)
+    ax.set_ylim(-0.21 * top, 1.14 * top)
+    ax.set_xlabel(f"{ax.get_xlabel()}, with {percent(level)} intervals")
     style.legend(ax)
 
 
@@ -89,9 +115,9 @@ def bootstrap(result: IrrEstimate, ax: "Axes", *, level: float = 0.95) -> None:
         ax.margins(y=0.14)
     label = f"{result.method.upper()}: {in_words(values)}"
     ax.axvline(max(values["estimate"], 0), ymax=0.9, color=ORANGE, clip_on=False, label=label)
-    style.reliability_axis(ax)
+    _axis(ax, result.model)
     if result.n_boot:
-        ax.set_xlabel(f"{ONE_RATER}, with {percent(level)} interval")
+        ax.set_xlabel(f"{ax.get_xlabel()}, with {percent(level)} interval")
     style.legend(ax)
 
 
@@ -106,37 +132,80 @@ def classical(result: ClassicalIcc, ax: "Axes", *, level: float = 0.95) -> None:
 
 
 def _reliability(result: Fit | IrrEstimate) -> str:
-    single, average = (result.summary().loc[name, INTERVAL] for name in ("irr_1", "irr_k"))
-    return (
+    model = result.model
+    summary = result.summary()
+    if model.local:
+        return reading(summary, result.k, model)
+    single, average = (summary.loc[name, INTERVAL] for name in ("irr_1", "irr_k"))
+    sentences = [
         f"One rater's score has {band(single)} reliability, {in_words(single)}. The mean of an "
         f"item's scores, typically {result.k:.2g} of them, has {band(average)} reliability, "
         f"{in_words(average)}."
-    )
+    ]
+    if model.looks_local:
+        sentences.append(LOOKS_SELECTED)
+    if model.ratings.agreement_note and not model.extrapolates:
+        sentences.append(
+            "The raters agree exactly on most items, but on such scores they often would by chance."
+        )
+    return " ".join(sentences)
+
+
+def _question(model: Model) -> str:
+    if model.local:
+        return "What is the local reliability within this slice"
+    scope = " over the full range" if model.extrapolates else ""
+    return f"How reliable are the scores{scope}"
+
+
+def _explanation(fit: Fit) -> str:
+    parts = [LOCAL if fit.model.local else RELIABILITY]
+    latent_rows = "latent_irr_1" in fit.summary().index
+    if latent_rows:
+        parts.append(ORDINAL)
+    if fit.model.extrapolates:
+        parts.append(EXTRAPOLATED)
+    elif not latent_rows and (reason := why_coarse(fit.ratings)):
+        parts.append(
+            f"This model treats the scores as continuous, but {reason}, so its intervals may be "
+            "too narrow. The ordinal family, which needs Stan, allows for that."
+        )
+    return " ".join(parts)
 
 
 @story_of.register
 def _comparison(pair: IrrComparison) -> Story:
     method = pair.estimate.method.upper()
+    model = pair.fit.model
+    methods = (
+        f"{fit_methods(pair.fit)} It was compared with {method}, with {pair.estimate.n_boot:,} "
+        "bootstrap refits"
+    )
+    cites = fit_cites(pair.fit)
+    if model.local:
+        methods += f". This IRR is local to {model.ratings.slice}."
+    else:
+        methods += ", and described by the bands of Cicchetti (1994)."
+        cites = (*cites, "cicchetti")
     return Story(
-        "How reliable are the scores?",
-        RELIABILITY,
+        f"{_question(model)}?",
+        _explanation(pair.fit),
         {
             "posterior": "The curve shows which values are plausible, given the "
             "scores. Under it are the "
             f"Bayesian interval and that of {method}, a standard method that uses no prior."
         },
-        f"{fit_methods(pair.fit)} It was compared with {method}, with {pair.estimate.n_boot:,} "
-        "bootstrap refits, and described by the bands of Cicchetti (1994).",
+        methods,
         _reliability(pair.fit),
-        (*fit_cites(pair.fit), "cicchetti"),
+        cites,
     )
 
 
 @story_of.register
 def _estimate(result: IrrEstimate) -> Story:
     return Story(
-        f"How reliable are the scores, by {result.method.upper()}?",
-        RELIABILITY,
+        f"{_question(result.model)}, by {result.method.upper()}?",
+        LOCAL if result.model.local else RELIABILITY,
         {"bootstrap": "The estimate, and how it would vary from one round like this to another."},
         f"{result.model.methods()} It was estimated by {result.method.upper()}, with "
         f"{result.n_boot:,} bootstrap refits.",
@@ -166,7 +235,6 @@ def _classical(result: ClassicalIcc) -> Story:
             "selected": Flag("top|bottom", "only this end was kept; estimate the full range"),
             "share": flags.number("the share that was kept, with --selected"),
             "method": Flag("reml|ml|anova", "the estimate beside the posterior"),
-            "bootstrap": Flag("parametric|items", "its intervals; the default suits the scale"),
             "no_posterior": Flag("", "give that estimate alone"),
             "classical": Flag("", "give the six Shrout and Fleiss forms alone"),
         }

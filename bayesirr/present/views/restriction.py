@@ -27,7 +27,7 @@ def curves(
     table = style.placed(result.table, ax, keep)
     level = percent(result.options.level)
     coarse = table["share"].nunique() <= 12
-    if predicted and result.rank is None:
+    if predicted and result.has_band:
         band = style.placed(result.predicted, ax, keep)
         label = f"REML expected if the full-range model is true ({level})"
         if coarse:
@@ -93,10 +93,7 @@ def _restriction(result: RangeRestriction) -> Story:
         "Items chosen for having similar scores differ little, so reliability among them looks low "
         "even when review works well. The standard method, REML, often reports exactly zero. A "
         "figure from funded items alone therefore says little about the review as a whole.",
-        {
-            "curves": "Reliability as fewer items are kept."
-            + (hatched if result.rank is None else "")
-        },
+        {"curves": "Reliability as fewer items are kept." + (hatched if result.has_band else "")},
         f"IRR was estimated again in {len(result.table) // 2} subsets of the top or bottom "
         "items, ordered by "
         f"{result.rank or 'mean score'} (Erosheva et al. 2021).",
