@@ -54,9 +54,6 @@ def test_a_pages_examples_run(page, public, tmp_path, monkeypatch):
     table.rename(columns={"item": "proposal", "rater": "reviewer", "score": "merit"}).to_csv(
         "scores.csv", index=False
     )
-    table.pivot(index="item", columns="rater", values="score").iloc[:, :3].set_axis(
-        ["R1", "R2", "R3"], axis=1
-    ).rename_axis("proposal").to_excel("wide.xlsx")
     scope = {}
     for language, text in EXAMPLES.findall(page.read_text(encoding="utf-8")):
         need_data(text, public)
@@ -91,6 +88,17 @@ def test_a_public_function_says_what_it_returns_and_its_example_runs(name, tmp_p
     for example in examples:
         exec(example.source, scope)
     pyplot.close("all")
+
+
+def test_each_layout_in_the_manual_reads_with_the_call_beside_it(tmp_path):
+    text = (ROOT / "docs/data.md").read_text(encoding="utf-8")
+    layouts = re.findall(r"`(read_ratings\(path, .*?)`\n[^|]*((?:\|.*\n)+)", text)
+    assert len(layouts) == 12
+    for call, table in layouts:
+        rows = [line[2:-2].replace(" | ", ",") for line in table.splitlines() if "---" not in line]
+        (path := tmp_path / "scores.csv").write_text("\n".join(rows))
+        found = eval(f"bi.{call}", {"bi": bi, "path": path}).pre_scores()
+        assert found.items.mean.tolist() == [7, 4] and len(found) == 4, call
 
 
 def test_links_lead_somewhere():

@@ -1,6 +1,6 @@
 """What became of each row of a file."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -56,4 +56,4 @@ class Account:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Account":
         """The account that `record` described."""
-        return cls(**record | {"marks": Marks(**record.get("marks", {}))})
+        return replace(cls(**record), marks=Marks(**record.get("marks", {})))

@@ -1,7 +1,7 @@
 """The saved-fit file: netCDF groups, a JSON description and a format version."""
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from bayesirr.common.version import __version__
 from bayesirr.data.account import Account
 from bayesirr.data.cells import Labels
 from bayesirr.data.ratings import Ratings
+from bayesirr.data.slices import Slice
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -77,6 +78,7 @@ def ratings_group(ratings: Ratings) -> "xr.Dataset":
         n_blank=ratings.n_blank,
         source=ratings.source,
         account=ratings.account.record(),
+        slice=ratings.slice and asdict(ratings.slice),
     )
     return group
 
@@ -91,5 +93,6 @@ def ratings_from(tree: "xr.DataTree") -> Ratings:
     }
     settings = settings_of(node)
     settings["account"] = Account.from_record(settings.get("account", {}))
+    settings["slice"] = Slice.from_record(settings.get("slice"))
     ratings = Ratings(node["score"].values, **labels, **settings)
     return replace(ratings, scale=ratings.scale and tuple(ratings.scale))  # type: ignore[arg-type]

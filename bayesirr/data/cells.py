@@ -138,7 +138,7 @@ def folded(value: Any) -> str:
 
 
 def by_case(labels: Labels, match_case: bool | None, what: str) -> Labels:
-    """Labels that differ only in letter case: refused, kept apart, or given their usual spelling."""
+    """Labels that differ only in letter case: refused, kept apart, or spelt the usual way."""
     text = "\n".join(labels.names)
     if match_case or text in (text.upper(), text.lower()):
         return labels

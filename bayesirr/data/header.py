@@ -43,7 +43,7 @@ def under_header(grid: pd.DataFrame, at: int, wanted: Sequence[Any], name: str) 
     numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in filled)
     if not set(map(folded, wanted)) & set(map(folded, filled)) and numeric == len(filled):
         raise RatingsError(
-            f"'{name}' has no header: its first row holds numbers. Add a row that names the columns."
+            f"'{name}' has no header: its first row holds numbers. Add a row of column names."
         )
     for first in (at - 1, at):
         if first >= 0 and first + 1 < len(top) and (levels := _levels(*top[first : first + 2])):

@@ -119,7 +119,7 @@ def _guesses(table: Table, columns: pd.DataFrame) -> Iterator[dict[str, Any]]:
     scores = sorted(numbers, key=lambda x: (folded(x) != "score", not _SCORE.search(folded(x))))
     scores = scores or [x for x in texts if x != item and _SCORE.search(folded(x))]
     one_row_each = item is None or columns["n_distinct"][item] > 0.8 * columns["n_filled"][item]
-    panel = {"panel": name for name in names if folded(name) == "panel"}
+    panel = {"panel": "panel"} if table.has("panel") else {}
     if table.levels and item:
         yield {"item": item, "score": table.levels[-1][1]}
     if rater and len(numbers) > 1 and columns["n_distinct"][rater] == columns["n_filled"][rater]:
@@ -136,6 +136,6 @@ def _guesses(table: Table, columns: pd.DataFrame) -> Iterator[dict[str, Any]]:
             **panel,
         }
     if scores and item:
-        others = [x for x in texts if x not in (item, scores[0], *panel.values())]
+        others = [x for x in texts if x not in (item, scores[0])]
         rater = rater or ("source" if "source" in others else None)
         yield {"item": item, "score": scores[0], **({"rater": rater} if rater else {}), **panel}

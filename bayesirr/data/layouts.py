@@ -1,4 +1,4 @@
-"""Reshaping: every layout becomes one long table, with a row for each cell that may hold a score."""
+"""Reshaping: every layout becomes one long table, with a row for each cell of a score."""
 
 import re
 from collections.abc import Mapping
@@ -52,7 +52,7 @@ class Layout:
             raise RatingsError("`item_columns` names the items itself. Leave out `item`.")
         if isinstance(self.score, list | tuple):
             raise RatingsError(
-                "`score` takes one column. If each column is a rater's, list them in `rater_columns`."
+                "`score` takes one column. If each is a rater's, list them in `rater_columns`."
             )
 
     def parts(self) -> list[Part]:
@@ -96,14 +96,15 @@ class Layout:
         if table.header[:1] == [unnamed(0)] and layout.rater_columns is not None:
             return replace(layout, item=unnamed(0))
         raise RatingsError(
-            f"There is no column 'item'.{nearest('item', table.header)} Name the column of items in "
-            f"`item`, or give item=None if each row is one. The columns are {quoted(table.header, most=12)}."
+            f"There is no column 'item'.{nearest('item', table.header)} Name the items' column "
+            "in `item`, or give item=None if each row is one. "
+            f"The columns are {quoted(table.header, most=12)}."
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Long:
-    """Cells of scores with their labels, their position in the table, and their column of scores."""
+    """Cells of scores with their labels, their row of the table, and their column of scores."""
 
     cells: np.ndarray
     labels: dict[str, Labels]
@@ -123,9 +124,9 @@ def reshaped(table: Table, layout: Layout) -> Long:
     parts = layout.parts()
     scores = [table.position(part.score) for part in parts]
     for role in ROLES:
-        columns = {table.position(name) for part in parts for name in part.named.get(role, [])}
+        labelled = {table.position(name) for part in parts for name in part.named.get(role, [])}
         # A column may be part of an item's key and its panel too, but nothing else twice.
-        if twice := [at for at in scores if at in columns or scores.count(at) > 1]:
+        if twice := [at for at in scores if at in labelled or scores.count(at) > 1]:
             raise RatingsError(
                 f"Column {quoted([table.header[twice[0]]])} is named twice. Name it once."
             )

@@ -9,21 +9,14 @@ import pandas as pd
 
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.common.result import Printout, Result
+from bayesirr.data import remarks
 from bayesirr.data.account import Account
 from bayesirr.data.cells import Labels, by_case, read_labels
 from bayesirr.data.design import Design, ItemScores
+from bayesirr.data.slices import Slice
 from bayesirr.data.table import column_position
 
 STAGES = ("pre", "post", "nonreader")
-
-
-@dataclass(frozen=True)
-class Slice:
-    """These are the `keep` `share` of a round's items, by mean score or else by a `rank` column."""
-
-    keep: str
-    share: float
-    rank: str | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,7 +24,7 @@ class Ratings(Result):
     """Scores with their item and, where known, their rater, panel and stage.
 
     Make one with `read_ratings`. Arrays have one entry for each rating. A letter grade's score
-    is its position on `scale`, counted from 1.
+    is its position on `scale`, counted from 1. `slice` says how `restrict` cut them from a round.
     """
 
     score: np.ndarray
@@ -119,8 +112,12 @@ class Ratings(Result):
         labels: dict[str, Any] = {name: found.take(keep) for name, found in self.labels().items()}
         columns = self.columns.iloc[keep] if len(self.columns) else self.columns
         account = Account(marks=self.account.marks, match_case=self.account.match_case)
+        score = self.score[keep]
+        cut = self.slice
+        if cut is not None and len(score) != len(self):
+            cut = replace(cut, partial=True)
         return replace(
-            self, score=self.score[keep], columns=columns, n_blank=0, account=account, **labels
+            self, score=score, columns=columns, n_blank=0, slice=cut, account=account, **labels
         )
 
     def panels(self) -> Labels:
@@ -201,10 +198,27 @@ class Ratings(Result):
             text += f" by {counted(len(self.rater.names), 'rater')}"
         if self.panel:
             text += f" in {counted(len(self.panel.names), 'panel')}"
+        if self.slice:
+            text += f", {self.slice}"
         if self.n_blank:
             text += f"; {counted(self.n_blank, 'blank score')} skipped"
         text = "; ".join([text, *self.account.remarks()])
         return text + (f" ({self.source})" if self.source else "")
+
+    @cached_property
+    def selection_note(self) -> str:
+        """That these items were selected, or look it, and what to do about it. Otherwise ''."""
+        return remarks.selection_note(self)
+
+    @cached_property
+    def agreement_note(self) -> str:
+        """Why reliability is low although the raters mostly agree, if it is so. Otherwise ''."""
+        return remarks.agreement_note(self)
+
+    def remarks(self, *, selection: bool = True) -> list[str]:
+        """What a reader of any analysis of these scores should know."""
+        notes = [self.selection_note] if selection else []
+        return [note for note in (*notes, self.agreement_note, remarks.unused_note(self)) if note]
 
     def printout(self) -> Printout:
         facts = {"Data": self.headline()}
@@ -220,7 +234,8 @@ class Ratings(Result):
         if self.stage is not None:
             facts["Stages"] = ", ".join(f"{self.in_stage(s).sum():,} {s}" for s in STAGES)
         readers = self.pre_scores_or_all()
-        return Printout("Ratings", facts | readers.design.facts(), notes=readers.design.cautions())
+        notes = self.remarks() + readers.design.cautions()
+        return Printout("Ratings", facts | readers.design.facts(), notes=notes)
 
     def accounts(self) -> dict[str, pd.DataFrame]:
         """What became of the file's rows, and the labels that were skipped or have no score."""

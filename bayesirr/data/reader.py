@@ -53,7 +53,7 @@ def read_ratings(
         them is stacked, and a column called "source" then names each row's file.
     item, score, rater, panel, stage
         Column names. `item` and `score` default to "item" and "score", and a column called "rater"
-        is used. `item` and `rater` may be keys of several columns, and `item=None` numbers the rows.
+        is used. `item` and `rater` may be keys of several columns. `item=None` numbers the rows.
         Stages are "pre", "post" and "nonreader"; `stage` may map them to columns of scores.
     rater_columns
         For a wide table: the columns of scores, one a rater. Or a mapping from each seat's column

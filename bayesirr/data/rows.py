@@ -76,7 +76,7 @@ def _extra_headers(table: Table, long: Long, scores: Scores, scored: np.ndarray)
     item = long.labels["item"]
     real = item.take(scored[long.origin]).names
     numbered = all("0" in shape_of(name) for name in real[:200])
-    starts = np.flatnonzero(np.diff(table.source.codes, prepend=-1))
+    starts = np.flatnonzero(np.diff(table.source.codes, prepend=-1)).tolist()
     for start in starts if len(real) else []:
         extra = []
         for row in range(start, min(start + MOST_EXTRA_HEADERS, len(scored))):

@@ -94,7 +94,7 @@ def on_scale(values: np.ndarray, scale: Scale | None) -> np.ndarray:
 def score_faults(
     cells: np.ndarray, values: np.ndarray, scale: Scale | None
 ) -> list[tuple[np.ndarray, str, str]]:
-    """Each kind of fault among cells that are not blank: where it is, what it is, and the remedy."""
+    """Each kind of fault among cells that are not blank: where, what, and the remedy."""
     unread = np.isnan(values)
     unsaved = np.zeros(len(values), bool)
     broken = unsaved.copy()

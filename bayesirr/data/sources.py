@@ -1,4 +1,4 @@
-"""Opening whatever holds the ratings: frames, text files, workbooks and statistics packages' files."""
+"""Opening whatever holds the ratings: frames, text, workbooks and statistics packages' files."""
 
 import os
 import warnings

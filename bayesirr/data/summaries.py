@@ -160,7 +160,7 @@ def _decimals(values: np.ndarray) -> int:
 def find_summaries(
     unit: Labels, column: np.ndarray, values: np.ndarray, *, real_names: bool = True
 ) -> Summaries:
-    """Which of `unit`'s labels sum up the others. `values` has NaN for cells that are not numbers."""
+    """Which of `unit`'s labels sum up the others. `values` is NaN where there is no number."""
     given = ~np.isnan(values)
     n = len(unit.names)
     if n < 2 or not given.any():

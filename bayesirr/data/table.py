@@ -90,7 +90,9 @@ class Table:
         except RatingsError:
             if not any(folded(name) in map(folded, pair) for pair in self.levels):
                 raise
-        lower = list(dict.fromkeys(pair[1] for pair in self.levels if pair[0] and pair[1]))
+        lower = list(
+            dict.fromkeys(pair[1] for pair in self.levels if all(pair) and pair[0] != pair[1])
+        )
         raise RatingsError(
             f"The header has two rows, and {quoted([name])} stands over or under several columns. "
             f"To read all the columns of one kind, name it in `score` ({quoted(lower)}), with no "

@@ -199,6 +199,11 @@ class GroupedFit(Result):
         notes = [f"Not fitted: {name}. {reason}" for name, reason in self.skipped.items()]
         if len(notes) > 8:
             notes[8:] = [f"{len(notes) - 8} more groups were not fitted; see `skipped`."]
+        if cut := next(iter(self.fits.values())).ratings.slice:
+            notes.append(
+                f"Each group is {cut}, so its reliability is local, and selection may have "
+                "narrowed the gaps. Neither describes the review as a whole."
+            )
         if len(self.fits) == 1:
             return notes
         if "sd_residual" not in self.compared:

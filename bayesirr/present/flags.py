@@ -87,7 +87,10 @@ MODEL = {"model": Flag("one_way|crossed", "crossed gives raters effects of their
 MODEL |= FAMILY
 SAVE = {"save": Flag("FILE", "write the fit to a netCDF file (.nc)")}
 BY = {"by": Flag("COLUMN", "compare groups of items")}
-BOOT = {"n_boot": number("bootstrap refits (default: 1000)")}
+BOOT = {
+    "n_boot": number("bootstrap refits (default: 1000)"),
+    "bootstrap": Flag("parametric|items", "the default suits the scale"),
+}
 K = {"n_raters": number("the k of irr_k")}
 SUBSETS = {
     "shares": numbers("shares of items to keep, such as 0.2,0.5,1 or 0.1:1:0.1"),

@@ -14,7 +14,7 @@ from bayesirr.common.errors import counted
 from bayesirr.common.result import INTERVAL, Printout, in_words, percent
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.base import Settings
-from bayesirr.models.estimate import MOST_BOOT
+from bayesirr.models.estimate import MOST_BOOT, REFITS
 from bayesirr.models.fitting import choose_model
 from bayesirr.models.panel.model import Panel
 from bayesirr.studies.prediction import Band
@@ -37,6 +37,7 @@ def range_restriction(
     engine: str = "stan",
     prior: Any = None,
     n_boot: int = 1000,
+    bootstrap: str | None = None,
     n_draws: int | None = None,
     level: float = 0.95,
     executor: Executor | None = None,
@@ -59,6 +60,8 @@ def range_restriction(
         "one_way", or "ordinal" for the panel model's latent-scale IRR.
     family
         "normal", or "ordinal" for the ordinal one-way model's IRR on the score scale.
+    bootstrap
+        As in `estimate_irr`. The default suits the whole round.
     executor
         Where the subsets are fitted. The default is this machine's cores.
 
@@ -87,6 +90,9 @@ def range_restriction(
         k if n_raters is None else checks.at_least("n_raters", n_raters, 1),
         checks.whole("n_boot", n_boot, least=0, most=MOST_BOOT),
         level,
+        None
+        if bootstrap is None
+        else checks.choice("bootstrap", bootstrap, ("parametric", "items")),
     )
     if shares is None:
         shares = EVERY_PERCENT if "exact" in chosen.engines else COARSE_SHARES
@@ -143,8 +149,13 @@ class RangeRestriction(ManyFits):
 
     @property
     def verdict(self) -> str:
-        """Whether REML stays inside that band. A `rank` column's order cannot be simulated."""
-        return self._band.verdict(self.options.level) if self.rank is None else ""
+        """Whether REML stays inside that band. Empty where there is no band."""
+        return self._band.verdict(self.options.level) if self.has_band else ""
+
+    @property
+    def has_band(self) -> bool:
+        """The band needs a whole round, and an order that can be simulated."""
+        return self.rank is None and self.ratings.slice is None
 
     def _reading(self) -> str:
         reml = self.table[self.table["method"] == "reml"]
@@ -155,9 +166,10 @@ class RangeRestriction(ManyFits):
                 f"the {keep} {percent(last['share'])} ({counted(last['n_items'], 'item')})"
             )
         whole = reml.loc[reml["share"] == 1, INTERVAL]
-        opening = (
-            f"Over the full range, reliability is {in_words(whole.iloc[0])}. " if len(whole) else ""
-        )
+        scope = "Over the full range, reliability"
+        if self.ratings.slice:
+            scope = f"Within {self.ratings.slice}, local reliability"
+        opening = f"{scope} is {in_words(whole.iloc[0])}. " if len(whole) else ""
         if not sentences:
             return f"{opening}REML is above zero in every subset that could be fitted."
         return (
@@ -192,8 +204,8 @@ class RangeRestriction(ManyFits):
                 "Data": self.ratings.headline(),
                 "Subsets": f"{len(self.table) // 2}, ordered by {self.rank or 'mean score'}",
                 "Method": (
-                    f"REML with {options.n_boot:,} bootstrap refits; posterior from "
-                    f"{posterior}; seed {self.seed}"
+                    f"REML with {options.n_boot:,} {REFITS[options.bootstrap]}; posterior "
+                    f"from {posterior}; seed {self.seed}"
                 ),
                 "Priors": "the defaults, set for each subset" if prior is None else str(prior),
             },

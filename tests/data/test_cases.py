@@ -133,7 +133,11 @@ def test_following_the_advice_gives_the_twin(name, options, message, advised, ca
     [
         ("top_max_points.csv", WIDE, r"'Max points' \(row 2\) looks like a total.*Delete that row"),
         ("stray_quote.tsv", NAMED, "stray quote mark opens a cell in row 5.* 17 rows"),
-        ("error_cells.xlsx", NAMED, "3 values where a formula failed.*'#REF!' in rows 2, 3 and 4"),
+        (
+            "error_cells.xlsx",
+            NAMED,
+            "3 values where a formula failed.*'#REF!' in row 2, '#DIV/0!' in row 3",
+        ),
         ("no_header.tsv", {}, "has no header"),
         ("xml_2003.xls", {}, "2003 XML"),
     ],
@@ -154,7 +158,9 @@ def test_mending_as_advised_gives_the_clean_result(tmp_path):
     assert (len(whole), whole.n_items) == (36, 12)
     headed = mended("no_header.tsv", "", "R1\ta\tR2\tb\tR3\tc\n", item=None, **WIDE)
     assert_is_the_twin(headed)
-    skipped = bi.read_ratings(CASES / "error_cells.xlsx", missing="#REF!", **NAMED)
+    skipped = bi.read_ratings(
+        CASES / "error_cells.xlsx", missing=["#REF!", "#DIV/0!", "#VALUE!"], **NAMED
+    )
     assert "no score for 'P000'" in skipped.headline()
 
 

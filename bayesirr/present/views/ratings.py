@@ -7,6 +7,7 @@ import numpy as np
 from bayesirr.data.inspection import Preview, inspect_file
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
+from bayesirr.data.scale import SHORT_SCALE
 from bayesirr.present import style
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, INK
@@ -54,6 +55,8 @@ def ordered_scores(ratings: Ratings, ax: "Axes") -> None:
     sampled = f" (1 in {step:,} is drawn)" if step > 1 else ""
     ax.set_xlabel(f"Items, from the {'best' if ratings.best else 'lowest'} mean score{sampled}")
     ax.set_ylabel("Score" + (f" ({ratings.best} is best)" if ratings.best else ""))
+    if len(points) <= SHORT_SCALE:
+        ax.set_yticks(points)
     if ratings.grades:
         ax.set_yticks(ratings.points, [style.plain(grade) for grade in ratings.grades])
         ax.set_ylabel("Grade")
@@ -68,7 +71,7 @@ def _ratings(ratings: Ratings) -> Story:
         "An item is one thing under review, such as a proposal. A rater is a person who scores it.",
         {"scores": "Every score. The closer the dots lie to the line, the more the raters agree."},
         f"The data were {ratings.headline()}.",
-        f"There are {ratings.headline()}.",
+        " ".join(filter(None, [f"There are {ratings.headline()}.", ratings.unused_note])),
     )
 
 
