@@ -94,7 +94,7 @@ def repeat_fault(table: Table, long: Long, key: np.ndarray, used: set[int]) -> s
             remedy = (
                 f"Column {name} tells them apart ({quoted(column.names)}). Choose one of its "
                 "values in `where`, or name the column in `stage` if these are stages, or list it "
-                f"in `item` if they are different items. {remedy.replace('If later', 'Or if later')}"
+                f"in `item` if they are different items. {remedy}"
             )
             break
     return (

@@ -211,21 +211,23 @@ class _Reading:
             unit = labels[role]
             found = find_summaries(unit, column, self.values, real_names=not numbered)
             self.account.summaries.extend(unit.names[found.sure])
-            for code in (code for code in found.doubtful if unit.names[code]):
-                self.faults.append(self._doubt(role, unit.names[code], unit.codes == code))
-            if found.sure or found.doubtful:
-                doubtful = [code for code in found.doubtful if unit.names[code]]
+            # A blank label is a fault of its own kind, and a row with no scores can do no harm.
+            doubtful = [code for code in found.doubtful if unit.names[code]]
+            for code in doubtful:
+                if not self.blank[unit.codes == code].all():
+                    self.faults.append(self._doubt(role, unit.names[code], unit.codes == code))
+            if found.sure or doubtful:
                 self.drop("summary", np.isin(unit.codes, found.sure + doubtful))
 
     def _doubt(self, role: str, name: str, cells: np.ndarray) -> str:
         place = self.table.place(self.long.origin[cells])
-        remedy = f"Delete {'that row' if cells.sum() == 1 or len(self.parts) > 1 else 'those rows'}"
+        remedy = "Delete those rows" if np.ptp(self.long.origin[cells]) else "Delete that row"
         if role in self.parts[0].fixed:
             place = "a column"
             remedy = f"Leave it out of `{role}_columns`"
         return (
-            f"{quoted([name])} ({place}) looks like a total or some other summary, and not like one "
-            f"of the {role}s. {remedy}, or give it another name if it is real."
+            f"{quoted([name])} ({place}) looks like a total or some other summary, and not like "
+            f"one of the {role}s. {remedy}, or give it another name if it is real."
         )
 
     def skip_blanks(self) -> None:

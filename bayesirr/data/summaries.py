@@ -119,12 +119,17 @@ class _Search:
         found = self.statistics(at, left_out)
 
         def matches(statistic: np.ndarray) -> bool:
-            return bool(np.all(np.abs(values - statistic) <= 0.5001 * 10.0 ** -(digits or 9)))
+            """Whether each value equals this statistic, or one of these."""
+            near = np.abs(values - np.atleast_2d(statistic)) <= 0.5001 * 10.0 ** -(digits or 9)
+            return bool(near.any(axis=0).all())
 
         worded = self.is_worded(code)
         if self.pattern and shape_of(self.unit.names[code]) == self.pattern:
             return ""
         names = [name for name, statistic in found.items() if matches(statistic)]
+        # Two rows of different statistics may share one label, or both lack one.
+        if not names and (worded or self.is_odd(code)) and matches(np.array(list(found.values()))):
+            names = ["several"]
         if not (names or worded or vouched or self.is_odd(code)):
             return ""
         if not names:
@@ -136,12 +141,13 @@ class _Search:
         others = np.delete(self.values, left_out)
         usual = _decimals(others[:5000])
         enough = self.is_odd(code) or (len(at) > 1 and found["count"].sum() >= 8)
-        beyond = "sum" in names and values.max() > others.max()
+        beyond = names[0] in ("sum", "several") and values.max() > others.max()
         finer = digits > usual and names != ["order"]
         unlikely = len(at) > 2 and names[0] == "mean" and 10.0**-usual < others.std() / 50
         if enough and (beyond or finer or unlikely):
             return "sure"
-        return "weak" if self.is_odd(code) and len(at) > 2 and np.ptp(others) else ""
+        telling = len(at) > 2 or (digits > 0 and names != ["order"])
+        return "weak" if self.is_odd(code) and telling and np.ptp(others) else ""
 
     def suspects(self) -> list[int]:
         """Labels anywhere that hold a sum or a mean of the rest, were they the only summary."""

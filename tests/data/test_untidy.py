@@ -75,7 +75,7 @@ def test_real_scores_are_never_taken_for_summaries(named):
     [
         (["1,5", "2", "1.200,5"], Marks(), [1.5, 2, 1200.5]),
         (["1 200", "1'200.5", "12,34,567"], Marks(), [1200, 1200.5, 1234567]),
-        (["€ 1.200", "300 €", "-€5"], Marks(), [1200, 300, -5]),
+        (["€ 1.200", "300 €", "-€5"], Marks(usual=","), [1200, 300, -5]),
         (["232.000", 2.5], Marks(","), [232000, 2.5]),
         (["1e-3", "−2", "+3", ".5"], Marks(), [0.001, -2, 3, 0.5]),
         (["6: good", "5 - fair", "4 (weak)", "3 = poor", "2. bad"], Marks(), [6, 5, 4, 3, 2]),
@@ -172,7 +172,9 @@ def test_an_item_with_no_score_is_named_in_every_table(tmp_path):
     assert decision.table["funded"].sum() == 2
     bi.plot(fit, kind="ranks", ax=Figure().subplots())
     assert "Elm" in bi.write_report(decision.table, tmp_path / "r.html").read_text("utf-8")
-    assert len(pd.read_excel(bi.write_tables(decision, tmp_path / "t.xlsx"))) == 7
+    assert (
+        len(pd.read_excel(bi.write_tables(decision, tmp_path / "t.xlsx"), engine="calamine")) == 7
+    )
 
 
 def test_outputs_are_tried_before_the_fit_and_named_as_the_user_gave_them(

@@ -7,6 +7,7 @@ import numpy as np
 from bayesirr.data.inspection import Preview, inspect_file
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
+from bayesirr.data.remarks import unused_note
 from bayesirr.data.scale import SHORT_SCALE
 from bayesirr.present import style
 from bayesirr.present.given import Given, Outcome, command
@@ -71,7 +72,7 @@ def _ratings(ratings: Ratings) -> Story:
         "An item is one thing under review, such as a proposal. A rater is a person who scores it.",
         {"scores": "Every score. The closer the dots lie to the line, the more the raters agree."},
         f"The data were {ratings.headline()}.",
-        " ".join(filter(None, [f"There are {ratings.headline()}.", ratings.unused_note])),
+        " ".join(filter(None, [f"There are {ratings.headline()}.", unused_note(ratings)])),
     )
 
 
