@@ -44,6 +44,9 @@ def read_numbers(
     decimal mark if it is not known. Three digits after a lone mark are refused as ambiguous, unless
     the kind of file, or their being `money`, settles it.
     """
+    if marks.decimal != "," and _plainly_decimal(cells):
+        numbers = np.array(cells, object).astype(float)
+        return np.where(np.isfinite(numbers), numbers, np.nan), Marks(".", marks.usual)
     numbers = np.full(len(cells), np.nan)
     found: dict[int, re.Match[str]] = {}
     for at, cell in enumerate(cells):
@@ -69,6 +72,15 @@ def read_numbers(
             )
     _drop_mixed_units(numbers, found)
     return np.where(np.isfinite(numbers), numbers, np.nan), Marks(decimal, marks.usual)
+
+
+def _plainly_decimal(cells: Sequence[Any] | np.ndarray) -> bool:
+    """Whether all are bare numbers, and one settles the point. Many such are read at once."""
+    if set(map(type, cells)) != {str}:
+        return False
+    text = "\n".join(cells) + "\n"
+    bare = re.fullmatch(r"(?:-?\d++(?:\.\d++)?(?:e[+-]?\d++)?\n)*+", text, re.ASCII)
+    return bool(bare and text.count("\n") == len(cells) and re.search(r"\.(?!\d{3}\n)", text))
 
 
 def _grouped(marks: str) -> str:

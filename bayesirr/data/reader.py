@@ -209,7 +209,10 @@ class _Reading:
                 role == "item" and self.layout.item is None and self.layout.item_columns is None
             )
             unit = labels[role]
-            found = find_summaries(unit, column, self.values, real_names=not numbered)
+            signed = ~labels[across].blank if across in labels else np.ones(len(column), bool)
+            found = find_summaries(
+                unit, column, self.values, signed=signed, real_names=not numbered
+            )
             self.account.summaries.extend(unit.names[found.sure])
             # A blank label is a fault of its own kind, and a row with no scores can do no harm.
             doubtful = [code for code in found.doubtful if unit.names[code]]

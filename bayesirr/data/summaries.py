@@ -52,6 +52,7 @@ class _Search:
         self.column = column
         self.values = values
         self.real_names = real_names
+        self.unsigned: set[int] = set()
         n = len(unit.names)
         # In a huge table only the ends are examined for their wording.
         half = _MOST_EXAMINED // 2
@@ -68,9 +69,11 @@ class _Search:
         return shape if numbered and self.real_names else ""
 
     def is_odd(self, code: int) -> bool:
-        """Whether a label is blank, or has no number where the others are numbered."""
+        """Whether a label is blank, lacks a rater, or has no number where the others have."""
         name = self.unit.names[code]
-        return not name or (bool(self.pattern) and not re.search(r"\d", name))
+        return (
+            not name or code in self.unsigned or (bool(self.pattern) and not re.search(r"\d", name))
+        )
 
     def is_worded(self, code: int) -> bool:
         """Whether a label is made of the words for summaries."""
@@ -158,24 +161,40 @@ class _Search:
         return np.flatnonzero((found == self.unit.counts) & (found > 1))[:20].tolist()
 
 
+def _all_numbered_alike(names: np.ndarray) -> bool:
+    """Whether the labels differ only in their digits. That is usual, and spares the search."""
+    digits = dict.fromkeys(map(ord, "0123456789"))
+    stem = names[0].translate(digits)
+    alike = "\n".join(names).translate(digits) == "\n".join([stem] * len(names))
+    return alike and stem not in names
+
+
 def _decimals(values: np.ndarray) -> int:
     """The decimal places that these values use."""
     return next((d for d in range(9) if np.allclose(values, values.round(d), 1e-13, 1e-11)), 9)
 
 
 def find_summaries(
-    unit: Labels, column: np.ndarray, values: np.ndarray, *, real_names: bool = True
+    unit: Labels, column: np.ndarray, values: np.ndarray, *, signed: np.ndarray, real_names: bool
 ) -> Summaries:
-    """Which of `unit`'s labels sum up the others. `values` is NaN where there is no number."""
+    """Which of `unit`'s labels sum up the others.
+
+    `values` is NaN where there is no number, and `signed` is false where the column has no label.
+    """
     given = ~np.isnan(values)
     n = len(unit.names)
     if n < 2 or not given.any():
         return Summaries()
+    if real_names and _all_numbered_alike(unit.names):
+        return Summaries()
+    unsigned = np.flatnonzero(np.bincount(unit.codes, signed, n) == 0)
     if not given.all():
         unit = Labels(unit.codes[given], unit.names)
         column = column[given]
         values = values[given]
     search = _Search(unit, column, values, real_names)
+    if len(unsigned) <= min(_MOST_AT_AN_END, n / 4):
+        search.unsigned = set(unsigned.tolist())
     plain = [x for x in search.examined.tolist() if not re.match(r"\D{0,3}\d", unit.names[x])]
     worded = {code for code in plain if search.is_worded(code)}
     odd = {code for code in plain if search.is_odd(code)}

@@ -173,7 +173,7 @@ def test_an_item_with_no_score_is_named_in_every_table(tmp_path):
     bi.plot(fit, kind="ranks", ax=Figure().subplots())
     assert "Elm" in bi.write_report(decision.table, tmp_path / "r.html").read_text("utf-8")
     assert (
-        len(pd.read_excel(bi.write_tables(decision, tmp_path / "t.xlsx"), engine="calamine")) == 7
+        len(pd.read_excel(bi.write_tables(decision, tmp_path / "t.xlsx"), engine="openpyxl")) == 7
     )
 
 
