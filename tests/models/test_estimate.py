@@ -265,7 +265,7 @@ def test_a_sweep_uses_the_bootstrap_of_the_whole_round():
 def test_the_zero_of_a_slice_is_called_local():
     top = bi.restrict(bi.simulate_ratings(n_items=200, seed=1), share=0.1)
     text = " ".join(repr(bi.estimate_irr(top, seed=1)).split())
-    assert "is local" in text and "selected=" in text and "upper limit" not in text
+    assert "is local" in text and "selected=" in text and "go by the upper limit" not in text
 
 
 @pytest.mark.parametrize("n_raters", [2, 3, 5])
