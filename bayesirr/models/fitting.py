@@ -10,11 +10,14 @@ from bayesirr.data.scale import why_coarse
 from bayesirr.models.base import Model, Settings
 from bayesirr.models.fit import Fit, Request
 from bayesirr.models.groups import fit_groups
+from bayesirr.models.normal import NormalModel
 from bayesirr.models.ordinal.crossed import CrossedOrdinal
 from bayesirr.models.ordinal.model import Ordinal
 from bayesirr.models.panel.model import Panel
 from bayesirr.models.registry import normal_model
-from bayesirr.models.selected import Selected, SelectedOneWay
+from bayesirr.models.selected.cut import Cut, Selected
+from bayesirr.models.selected.normal import SelectedOneWay
+from bayesirr.models.selected.ordinal import SelectedOrdinal
 
 
 def fit_irr(
@@ -51,6 +54,8 @@ def fit_irr(
         A column that puts items in groups, each of which is fitted separately.
     selected
         Says that only a top or bottom share was kept, and asks for the full-range answer.
+        `share` counts every kept item, ties included. The default family is then ordinal on any
+        scale of up to 21 points.
     n_draws
         Draws over all four chains, before any retry.
 
@@ -98,7 +103,7 @@ def choose_model(
     if selected is not None and selected.share < 1:
         if model != "one_way":
             raise RatingsError('`selected` is for the one-way model. Use model="one_way".')
-        return SelectedOneWay(ratings, selected.keep, selected.share)
+        return _slice_model(normal, family, prior, selected)
     ordinal = Ordinal if model == "one_way" else CrossedOrdinal
     if family == "ordinal":
         return ordinal(ratings)
@@ -106,6 +111,20 @@ def choose_model(
         return normal
     reason = why_coarse(normal.ratings)
     return ordinal(ratings, reason) if reason else normal
+
+
+def _slice_model(normal: NormalModel, family: str | None, prior: Any, selected: Selected) -> Model:
+    """A slice shows only a few points even of a longer scale, so more scales are ordinal here."""
+    ratings = normal.ratings
+    keep = selected.keep
+    share = selected.share
+    cut = Cut.of(ratings, keep, share)
+    if family == "ordinal":
+        return SelectedOrdinal(ratings, keep=keep, share=share)
+    free = family is None and SelectedOrdinal.is_default_for(normal, prior)
+    if free and SelectedOrdinal.suits(ratings, cut):
+        return SelectedOrdinal(ratings, "the scores move in steps", keep=keep, share=share)
+    return SelectedOneWay(ratings, keep, share)
 
 
 def fit_panel(

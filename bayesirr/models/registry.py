@@ -9,10 +9,12 @@ from bayesirr.models.one_way.model import OneWay
 from bayesirr.models.ordinal.crossed import CrossedOrdinal
 from bayesirr.models.ordinal.model import Ordinal
 from bayesirr.models.panel.model import Panel
-from bayesirr.models.selected import SelectedOneWay
+from bayesirr.models.selected.normal import SelectedOneWay
+from bayesirr.models.selected.ordinal import SelectedOrdinal
 
 MODELS: dict[str, type[Model]] = {
-    model.name: model for model in (OneWay, Crossed, SelectedOneWay, Ordinal, CrossedOrdinal, Panel)
+    model.name: model
+    for model in (OneWay, Crossed, Ordinal, CrossedOrdinal, SelectedOneWay, SelectedOrdinal, Panel)
 }
 NORMAL_MODELS: dict[str, type[NormalModel]] = {"one_way": OneWay, "crossed": Crossed}
 
