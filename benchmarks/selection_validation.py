@@ -62,7 +62,7 @@ def judge(kept, n_items, keep, truth, seed, **options):
 
 
 def rounds(name, seed, **options):
-    """A simulated round for each case. Its size, its share and whether `scale` is declared, are drawn."""
+    """A simulated round for each IRR, end and rule. The rest of its design is drawn at random."""
     rng = np.random.default_rng(seed)
     rows = []
     for at, (irr, keep, rule) in enumerate(product((0.15, 0.5), ENDS, RULES)):

@@ -4,15 +4,11 @@
 functions {
   #include functions/priors.stan
   #include functions/coordinates.stan
-  #include functions/ordinal.stan
   #include functions/patterns.stan
 
-  // The log probability of each point (row) at each node (column).
+  // The probability of each point (row) at each node (column).
   matrix at_nodes(vector nodes, real ratio, vector cuts) {
-    real sd_noise = inv_sqrt(1 + square(ratio));
-    return to_matrix(point_log_probability(cuts, ratio * sd_noise * nodes,
-                                           rep_vector(sd_noise, rows(nodes))),
-                     rows(cuts) + 1, rows(nodes));
+    return point_probabilities(cuts * sqrt(1 + square(ratio)), ratio * nodes);
   }
 
   // A Beta prior on the IRR of the scores, as a density of the ratio given the thresholds.
@@ -21,7 +17,7 @@ functions {
     int n_nodes = rows(merit_nodes(step, ratio, cuts));
     vector[n_nodes] nodes = merit_nodes(step, ratio, cuts);
     vector[n_nodes] weights = merit_weights(nodes, step);
-    matrix[rows(values), n_nodes] p = exp(at_nodes(nodes, ratio, cuts));
+    matrix[rows(values), n_nodes] p = at_nodes(nodes, ratio, cuts);
     vector[n_nodes] true_score = p' * values;
     real average = dot_product(weights, true_score);
     real signal = dot_product(weights, square(true_score - average));
@@ -81,19 +77,22 @@ transformed parameters {
     latent_sd_item = positive_jacobian(unbounded + extrapolation / 2, prior_limit[1]);
     jacobian += -unbounded;
     real ratio = latent_sd_item * exp(-extrapolation / 2);
+    // A wild early step must be turned back before it asks for a grid that cannot be laid.
+    if (!(ratio > 0 && ratio < 1e7)) {
+      reject("The ratio is out of reach: ", ratio);
+    }
     thresholds = x[2] - reverse(cumulative_sum(append_row(0, exp(tail(x, n_points - 2)))));
 
     real step = merit_step(ratio, max(sizes));
     int n_nodes = rows(merit_nodes(step, ratio, thresholds));
     vector[n_nodes] nodes = merit_nodes(step, ratio, thresholds);
     vector[n_nodes] weights = merit_weights(nodes, step);
-    matrix[n_points, n_nodes] log_p = at_nodes(nodes, ratio, thresholds);
+    matrix[n_points, n_nodes] p = at_nodes(nodes, ratio, thresholds);
     matrix[n_patterns, n_nodes] likelihood = exp(table
-                                                 * append_row(log_p, ones_row_vector(n_nodes)));
+                                                 * append_row(log(p), ones_row_vector(n_nodes)));
 
-    matrix[n_nodes, n_points] p = exp(log_p)';
-    matrix[n_nodes, n_waves] across = p * powers_real;
-    matrix[n_nodes, n_waves] up = p * powers_imaginary;
+    matrix[n_nodes, n_waves] across = p' * powers_real;
+    matrix[n_nodes, n_waves] up = p' * powers_imaginary;
     matrix[n_nodes, n_waves] log_modulus = log(hypot(across, up));
     matrix[n_nodes, n_waves] angle = atan2(up, across);
     vector[n_sizes] above;

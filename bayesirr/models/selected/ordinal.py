@@ -110,14 +110,15 @@ class SelectedOrdinal(Ordinal):
     def likelihood(self) -> SliceLikelihood:
         """The likelihood of the items above the cut, and of how many are not."""
         cut = self.cut
-        every = self.patterns
-        used, of_item, n_items = np.unique(every.of_item[cut.above], False, True, True)
-        patterns = Patterns(every.counts[used, :: cut.sign], n_items, of_item)
+        in_use = cut.above[self.ratings.item.codes]
+        item = np.unique(self.ratings.item.codes[in_use], return_inverse=True)[1]
+        point = np.searchsorted(self._turned, cut.sign * self.ratings.score[in_use])
+        patterns = Patterns.of(item, point, len(self._turned))
         sizes, n_of_size = np.unique(self.ratings.items.size[cut.above], return_counts=True)
         highest = self._turned[-1]
         shortfall = np.round((highest - self._turned) / self._step)
         most = np.maximum(-cut.last_sums(sizes, highest, self._step) - 1, 0)
-        if most.max() > MOST_SUM or len(used) > MANY_PATTERNS:
+        if most.max() > MOST_SUM or len(patterns.counts) > MANY_PATTERNS:
             raise RatingsError(
                 "These items have too many ratings, or too long a scale, for the ordinal model of "
                 'a slice. Use family="normal".'
