@@ -93,8 +93,8 @@ def tally(fits, by):
             {
                 "refused": len(part) - len(fitted),
                 "fitted": len(fitted),
-                "held": fitted["held"].sum(),
-                "converged": fitted["converged"].sum(),
+                "held": fitted["held"].astype(int).sum(),
+                "converged": fitted["converged"].astype(int).sum(),
                 "bias": fitted["bias"].median(),
                 "width": (fitted["upper"] - fitted["lower"]).median(),
             }

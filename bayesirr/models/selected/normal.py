@@ -132,4 +132,4 @@ class SelectedOneWay(OneWay):
         return f"{super().methods()} {slice_methods(Selected(self.keep, share=self.share))}"
 
     def notes(self) -> list[str]:
-        return [slice_note(Selected(self.keep, share=self.share))]
+        return [slice_note(Selected(self.keep, share=self.share)), *super().notes()]
