@@ -1,4 +1,6 @@
-"""Default calls on the scales that reviewers use: python benchmarks/scale_calibration.py [ROUNDS]
+"""Default calls on the scales that reviewers use: python benchmarks/scale_calibration.py
+
+Its arguments are the rounds in each cell, and then the starts of the scales' names, if not all.
 
 A round has two groups of items, drawn from the same process. One default `fit_irr(by=...)` gives
 each group's interval, and any findings of a difference between them, all of which are false.
@@ -51,15 +53,16 @@ def summary(rounds, by):
     ).reset_index()
 
 
-def main(n_rounds):
+def main(n_rounds, starts):
     warnings.simplefilter("ignore", bi.ConvergenceWarning)
     rows = []
     for repeat in range(n_rounds):
         for at, (name, cell) in enumerate(product(SCALES, CELLS)):
-            rows.append(one_round(name, *cell, seed=1000 * repeat + at))
+            if name.startswith(starts):
+                rows.append(one_round(name, *cell, seed=1000 * repeat + at))
         show(f"Simulated rounds, {repeat + 1} in each cell", summary(pd.DataFrame(rows), "scale"))
     show("By the number of items", summary(pd.DataFrame(rows), "n_items"))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 12)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 12, tuple(sys.argv[2:]) or "")

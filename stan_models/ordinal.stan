@@ -26,7 +26,6 @@ data {
 transformed data {
   real most_ratings = max(counts * ones_vector(n_points));
   matrix[n_patterns, n_points + 1] table = append_col(counts, -rough);
-  vector[n_points - 1] steps = values[2:] - values[:(n_points - 1)];
 }
 parameters {
   vector[n_points] z;
@@ -50,12 +49,11 @@ transformed parameters {
     vector[n_points] log_shares = log_shares_jacobian(x[2:]);
     thresholds = normal_cuts(x[2:]);
 
-    real sd_noise = inv_sqrt(1 + square(latent_sd_item));
     real step = merit_step(latent_sd_item, most_ratings);
     int n_nodes = rows(merit_nodes(step, latent_sd_item, thresholds));
     vector[n_nodes] nodes = merit_nodes(step, latent_sd_item, thresholds);
     vector[n_nodes] weights = merit_weights(nodes, step);
-    vector[n_points - 1] cuts = thresholds / sd_noise;
+    vector[n_points - 1] cuts = thresholds * sqrt(1 + square(latent_sd_item));
     vector[n_nodes] signal_at = latent_sd_item * nodes;
     matrix[n_points, n_nodes] log_p = log(point_probabilities(cuts, signal_at));
     // The last column of `table` takes `rough` off each row, within the one product.
@@ -69,15 +67,7 @@ transformed parameters {
     } else if (on_scores == 0) {
       log_prior += beta_irr_lpdf({inv(latent_sd_item)} | irr_shape) - 2 * log(latent_sd_item);
     } else {
-      vector[n_nodes] true_score = exp(log_p)' * values;
-      real average = dot_product(weights, true_score);
-      real signal = dot_product(weights, square(true_score - average));
-      real total = dot_product(exp(log_p) * weights, square(values - average));
-      real noise_ratio = sqrt(total / signal - 1);
-      // After the density comes the log of the slope of noise_ratio in latent_sd_item.
-      log_prior += beta_irr_lpdf({noise_ratio} | irr_shape)
-                   + log(total / (square(signal) * noise_ratio) * latent_sd_item * sd_noise^4
-                         * covariance_slope(1 - square(sd_noise), thresholds, steps));
+      log_prior += beta_on_scores(latent_sd_item, thresholds, values, irr_shape);
     }
   }
 }

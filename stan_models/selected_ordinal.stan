@@ -5,29 +5,6 @@ functions {
   #include functions/priors.stan
   #include functions/coordinates.stan
   #include functions/patterns.stan
-
-  // The probability of each point (row) at each node (column).
-  matrix at_nodes(vector nodes, real ratio, vector cuts) {
-    return point_probabilities(cuts * sqrt(1 + square(ratio)), ratio * nodes);
-  }
-
-  // A Beta prior on the IRR of the scores, as a density of the ratio given the thresholds.
-  real beta_on_scores(real ratio, vector cuts, vector values, array[] real shape) {
-    real step = merit_step(ratio, 2);
-    int n_nodes = rows(merit_nodes(step, ratio, cuts));
-    vector[n_nodes] nodes = merit_nodes(step, ratio, cuts);
-    vector[n_nodes] weights = merit_weights(nodes, step);
-    matrix[rows(values), n_nodes] p = at_nodes(nodes, ratio, cuts);
-    vector[n_nodes] true_score = p' * values;
-    real average = dot_product(weights, true_score);
-    real signal = dot_product(weights, square(true_score - average));
-    real total = dot_product(p * weights, square(values - average));
-    real noise_ratio = sqrt(total / signal - 1);
-    real noise = inv(1 + square(ratio));
-    real slope = covariance_slope(1 - noise, cuts, values[2:] - values[:rows(cuts)]);
-    return beta_irr_lpdf({noise_ratio} | shape)
-           + log(total / (square(signal) * noise_ratio) * ratio * square(noise) * slope);
-  }
 }
 data {
   int<lower=2> n_points;                   // points of the scale, seen or not

@@ -124,7 +124,9 @@ class ClassicalIcc(Result):
         )
         notes = [negative] if (summary["estimate"] < 0).any() else []
         sentence = "One rater's agreement (ICC2) is undefined."
-        if not np.isnan(agreement["estimate"]):
+        if self.ratings.slice:
+            sentence = self.ratings.selection_note
+        elif not np.isnan(agreement["estimate"]):
             sentence = (
                 f"By Cicchetti's bands, one rater's agreement (ICC2) is {band(agreement)}, "
                 f"{in_words(agreement)}."

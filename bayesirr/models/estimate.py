@@ -208,6 +208,12 @@ class IrrEstimate(Result):
             notes.append("The residual variance is at the boundary, exactly 0: there is no noise.")
         if self.n_boot and self.bootstrap == "items" and (why := why_coarse(self.ratings)):
             notes.append(f"The bootstrap reweights whole items, because {why}.")
+            if "rater" in self.variances and len(self.ratings.raters("This").names) <= 3:
+                notes.append(
+                    "The intervals are for other raters like these, who might use this short scale "
+                    "quite differently, and so they are wide. For the consistency of these very "
+                    "raters in a complete table, see ICC3 of `classical_icc`."
+                )
         if self.n_boot and self.bootstrap == "pivot" and self.method == "anova":
             notes.append(
                 "The estimate is too far below zero to resample, so IRR has an F interval."

@@ -1,6 +1,6 @@
 """Reliability, noise and scores by group: the fairness check of Erosheva et al. (2021)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -48,11 +48,14 @@ def fit_groups(request: Request, by: str) -> "GroupedFit":
     seed = request.settings.seed
     jobs: dict[str, Request] = {}
     skipped = {}
+    constant = {}
     for name, rows in zip(group.names, groups_of(group.codes[ratings.item.codes]), strict=True):
         part = bare.subset(rows)
         if not name:
             skipped["(blank)"] = f"No group is given for {counted(part.n_items, 'item')}."
             continue
+        if np.ptp(part.score) == 0:
+            constant[name] = (float(part.score[0]), part.n_items)
         settings = replace(
             request.settings, seed=checks.child_seed(seed, len(jobs)), parallel=False
         )
@@ -68,18 +71,23 @@ def fit_groups(request: Request, by: str) -> "GroupedFit":
         name, reason = next(iter(skipped.items()))
         raise RatingsError(f"No group of '{by}' can be fitted. For '{name}': {reason}")
     sizes = np.concatenate([fit.ratings.item.counts for fit in fits.values()])
-    return GroupedFit(by, fits, skipped, float(1 / np.mean(1 / sizes)), seed)
+    return GroupedFit(by, fits, skipped, float(1 / np.mean(1 / sizes)), seed, constant)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GroupedFit(Result):
-    """One fit for each group, all under the same prior. `skipped` says why a group has none."""
+    """One fit for each group, all under the same prior. `skipped` says why a group has none.
+
+    `constant` has the score and the number of items of each group whose scores are all the same.
+    Such a group has no reliability, but it has a mean.
+    """
 
     by: str
     fits: dict[str, Fit]
     skipped: dict[str, str]
     k: float
     seed: int
+    constant: dict[str, tuple[float, int]] = field(default_factory=dict)
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -124,6 +132,15 @@ class GroupedFit(Result):
                 found["sd_residual"] = noise
         return found
 
+    def _constant_means(self, n: int) -> dict[str, np.ndarray]:
+        """A share of such a group's items, unseen by chance, may score as other groups' do."""
+        scores = np.concatenate([fit.ratings.score for fit in self.fits.values()])
+        rng = np.random.default_rng(self.seed)
+        return {
+            name: score + rng.beta(0.5, n_items + 0.5, n) * (scores[scores != score].mean() - score)
+            for name, (score, n_items) in self.constant.items()
+        }
+
     def noise(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each group's rater noise as `differences` compares it: latent, on a bounded scale."""
         if "sd_residual" not in self.compared:
@@ -146,13 +163,18 @@ class GroupedFit(Result):
         at = checks.probabilities(level)
         rows = []
         tails = []
+        sizes = {name: fit.ratings.n_items for name, fit in self.fits.items()}
+        sizes |= {name: n_items for name, (_, n_items) in self.constant.items()}
         for quantity, draws in self.compared.items():
             scale = "latent" if quantity == "sd_residual" and self.bounded else "score"
-            for pair, gap in _gaps(dict(zip(self.fits, draws.T, strict=True)), reference).items():
+            values = dict(zip(self.fits, draws.T, strict=True))
+            if quantity == "mean":
+                values |= self._constant_means(len(draws))
+            for pair, gap in _gaps(values, reference).items():
                 above = np.mean(gap > 0)
                 rows.append((quantity, *pair, *np.quantile(gap, at), above, scale))
                 # Draws cannot measure a very small tail, so that of a t stands in for it.
-                df = min(self.fits[x].ratings.n_items for x in pair if x in self.fits) - 1
+                df = max(min(sizes[x] for x in pair if x in sizes) - 1, 1)
                 tails.append(
                     max(
                         min(above, 1 - above), scipy.special.stdtr(df, -abs(gap.mean()) / gap.std())
@@ -181,7 +203,13 @@ class GroupedFit(Result):
             children={f"group_{i}": f.to_tree() for i, f in enumerate(self.fits.values())}
         )
         archive.describe(
-            tree, by=self.by, names=list(self.fits), skipped=self.skipped, k=self.k, seed=self.seed
+            tree,
+            by=self.by,
+            names=list(self.fits),
+            skipped=self.skipped,
+            k=self.k,
+            seed=self.seed,
+            constant=self.constant,
         )
         archive.write_tree(tree, "groups", path)
 
@@ -204,7 +232,7 @@ class GroupedFit(Result):
                 f"Each group is {cut}, so its reliability is local, and selection may have "
                 "narrowed the gaps. Neither describes the review as a whole."
             )
-        if len(self.fits) == 1:
+        if len(self.fits) == 1 and not self.constant:
             return notes
         if "sd_residual" not in self.compared:
             notes.append(NO_NOISE)
@@ -213,6 +241,8 @@ class GroupedFit(Result):
                 "Scores spread less near the end of a scale, so noise is compared on the latent "
                 "scale behind them. It counts all disagreement between raters, severity included."
             )
+        if best := next(iter(self.fits.values())).ratings.best:
+            notes.append(f"On this scale {best} is best.")
         return [
             *notes,
             "A gap in scores may come from merit or from bias. Scores cannot tell which.",

@@ -151,12 +151,20 @@ def with_implied_irr(prior: Any, draws: np.ndarray) -> str:
     return f"{prior}. For IRR that implies a median and quartiles of {implied}"
 
 
-def with_thresholds(choice: Any) -> tuple[Any, float]:
+def light_concentration(n_points: int) -> float:
+    """Half a rating at each point, but no more than two and a half ratings in all.
+
+    Otherwise a long scale's many rare scores would draw the estimates toward themselves.
+    """
+    return min(CONCENTRATION, 2.5 / n_points)
+
+
+def with_thresholds(choice: Any, default: float = CONCENTRATION) -> tuple[Any, float]:
     """An ordinal model's `prior`, parted from its Dirichlet parameter for the points' shares."""
-    if not isinstance(choice, Mapping):
-        return choice, CONCENTRATION
+    if not isinstance(choice, Mapping) or "thresholds" not in choice:
+        return choice, default
     rest = dict(choice)
-    return rest, checks.at_least("thresholds", rest.pop("thresholds", CONCENTRATION), 0.1)
+    return rest, checks.at_least("thresholds", rest.pop("thresholds"), 0.1)
 
 
 def stan_priors(parts: Sequence[SdPrior], unit: float) -> dict[str, Any]:

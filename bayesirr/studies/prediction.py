@@ -117,12 +117,14 @@ class Band:
         every = np.column_stack([reml_rows["estimate"], curves])
         outside = (every < limits[1, :, None] - 1e-9) | (every > limits[2, :, None] + 1e-9)
         times = outside.sum(axis=0)
-        table = subsets.assign(**dict(zip(INTERVAL, limits, strict=True)), inside=~outside[:, 0])
+        # Where there is no estimate or no band, the curve is neither inside nor outside.
+        inside = pd.Series(~outside[:, 0], dtype="boolean").mask(np.isnan(every[:, 0] + limits[0]))
+        table = subsets.assign(**dict(zip(INTERVAL, limits, strict=True)), inside=inside)
         return cls(table, float(np.mean(times[1:] >= times[0])))
 
     def verdict(self, level: float) -> str:
         """Whether the real curve stays inside, in words."""
-        outside = self.table[~self.table["inside"]]
+        outside = self.table[~self.table["inside"].fillna(True)]
         band = "the band that the full-range model predicts"
         if outside.empty:
             return f"REML stays inside {band}."
@@ -134,6 +136,6 @@ class Band:
         if self.rarity < 1 - level:
             meaning = "That is more than chance explains: review may work differently there."
         return (
-            f"REML is outside {band} in {len(outside)} of {len(self.table)} subsets, within "
+            f"REML is outside {band} in {len(outside)} of {self.table['inside'].count()} subsets, within "
             f"{' and '.join(places)}. {meaning}"
         )

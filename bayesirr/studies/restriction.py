@@ -170,6 +170,11 @@ class RangeRestriction(ManyFits):
         if self.ratings.slice:
             scope = f"Within {self.ratings.slice}, local reliability"
         opening = f"{scope} is {in_words(whole.iloc[0])}. " if len(whole) else ""
+        if len(whole) and whole["estimate"].iloc[0] == 0 and not self.ratings.slice:
+            return (
+                f"{opening}REML is zero before any item is left out, so restriction did not cause "
+                "that. Go by its upper limit, or by the posterior."
+            )
         if not sentences:
             return f"{opening}REML is above zero in every subset that could be fitted."
         return (

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import answers, further
+from scales import SCALES
 from scipy import optimize, stats
 from support import dense_deviance, from_rows, irr_of, read, uneven
 
@@ -344,3 +345,16 @@ def test_no_small_table_gives_an_infinite_form_or_an_interval_without_its_estima
             assert not (table.abs() > 1e9).any(axis=None), cells
             assert not (table["lower"] > table["estimate"]).any(), cells
             assert not (table["upper"] < table["estimate"]).any(), cells
+
+
+def test_one_heavily_rated_item_does_not_shrink_the_interval():
+    rng = np.random.default_rng(1)
+    process = SCALES["binary 10%"](0.3)
+    item = np.repeat(np.arange(101), [400] + [2] * 100)
+    covered = []
+    for seed in range(100):
+        score = np.r_[process.draw(1, 400, rng).ravel(), process.draw(100, 2, rng).ravel()]
+        ratings = bi.read_ratings(pd.DataFrame({"item": item, "score": score}))
+        _, lower, upper = irr_of(bi.estimate_irr(ratings, n_boot=400, seed=seed))
+        covered.append(lower <= 0.3 <= upper)
+    assert np.mean(covered) >= 0.9

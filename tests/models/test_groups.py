@@ -129,3 +129,14 @@ def test_raters_shared_by_the_groups_do_not_hide_a_gap_in_scores():
     means = table.groupby(["group", "item"])["score"].mean()
     expected = stats.ttest_ind(means[True], means[False]).confidence_interval()
     np.testing.assert_allclose(gap[["lower", "upper"]].to_numpy(float), expected, atol=0.03)
+
+
+def test_a_group_with_no_accepts_still_shows_its_gap(tmp_path):
+    scores = np.vstack(
+        [SCALES["binary 50%"](0.4).draw(60, 2, np.random.default_rng(1)), np.ones((30, 2))]
+    )
+    ratings = as_ratings(scores, group=np.repeat(["a", "b"], [60, 30]))
+    bi.fit_irr(ratings, by="group", engine="exact", seed=1).save(tmp_path / "fit.nc")
+    (gap,) = bi.load(tmp_path / "fit.nc").differences().itertuples()
+    assert (gap.quantity, gap.group, gap.clear) == ("mean", "b", True)
+    assert gap.estimate == pytest.approx(1 - scores[:60].mean(), abs=0.02)

@@ -274,3 +274,19 @@ def test_the_crossed_ordinal_model_recovers_the_truth(best, tmp_path):
     assert fit.merits()["adjusted_score"].corr(effects["item"]) > 0.75
     fit.save(tmp_path / "fit.nc")
     assert repr(bi.load(tmp_path / "fit.nc")) == repr(fit)
+
+
+@pytest.mark.stan
+def test_a_lump_on_a_long_scale_does_not_bias_the_mean():
+    latent = SCALES["continuous normal"](0.5).draw(60, 3, np.random.default_rng(4))
+    scores = np.where(latent < 0.9, 0, np.clip(np.round(10 + 35 * latent), 1, 100))
+    found = bi.fit_irr(as_ratings(scores), seed=1).summary().loc["mean"]
+    assert found["estimate"] == pytest.approx(
+        scores.mean(), abs=(found["upper"] - found["lower"]) / 8
+    )
+
+
+@pytest.mark.stan
+def test_two_raters_accepting_a_few_items_converge():
+    scores = SCALES["binary 10%"](0.3).draw(40, 2, np.random.default_rng(5))
+    assert bi.fit_irr(from_rows(scores), model="crossed", seed=1).diagnostics.converged

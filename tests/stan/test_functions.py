@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scales import score_irr
 from scipy import special, stats
 
 from bayesirr.models.ordinal.likelihood import merit_grid
@@ -456,3 +457,19 @@ def test_covariance_slope(call):
     pair = stats.multivariate_normal(cov=[[1, 0.6], [0.6, 1]])
     expected = steps @ [[pair.pdf([a, b]) for a in CUTS] for b in CUTS] @ steps
     assert_allclose(call("covariance_slope", 0.6, CUTS, steps).value, expected)
+
+
+def test_at_nodes(call):
+    nodes = np.array([-1, 0.3])
+    below = stats.norm.cdf(np.r_[-np.inf, CUTS, np.inf] * np.hypot(1, 0.7), 0.7 * nodes[:, None])
+    assert_allclose(call("at_nodes", nodes, 0.7, CUTS).value, np.diff(below).ravel())
+
+
+def test_beta_on_scores(call):
+    def irr(ratio):
+        return score_irr(np.squeeze(ratio**2 / (1 + ratio**2)), CUTS)[None]
+
+    ratios = [0.3, 1.0, 2.5]
+    found = [call("beta_on_scores", x, CUTS, [0, 1, 2], [2, 4]).value[0] for x in ratios]
+    expected = [stats.beta.logpdf(irr(x)[0], 2, 4) + log_jacobian(irr, x) for x in ratios]
+    assert np.ptp(np.subtract(found, expected)) < 1e-4

@@ -195,3 +195,9 @@ def test_the_sweep_is_normal_unless_the_ordinal_family_is_asked_for():
     )
     assert "ordinal" in repr(ordinal) and "ordinal" not in repr(usual)
     np.testing.assert_allclose(ordinal.table["estimate"], usual.table["estimate"], atol=0.05)
+
+
+def test_a_zero_in_the_whole_round_is_not_blamed_on_selection():
+    ratings = from_rows([[1, 5, 3], [2, 5], [1, 4], [6, 1]], best="low")
+    text = " ".join(repr(bi.range_restriction(ratings, engine="exact", seed=1)).split())
+    assert "restriction did not cause" in text and "chosen for similar" not in text

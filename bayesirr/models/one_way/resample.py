@@ -54,9 +54,13 @@ class Kinds:
         """The statistics of `n` reweighted rounds, in batches."""
         sizes, group = np.unique(self.size, return_inverse=True)
         member = scipy.sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+        typical = np.quantile(self.size, 0.5, weights=self.count, method="inverted_cdf")
+        heavy = self.size > 5 * max(typical, 2)
         batch = max(1, _MOST_CELLS // len(group))
         for done in range(0, n, batch):
             weight = rng.standard_gamma(self.count[:, None], (len(group), min(batch, n - done)))
+            # A gamma weight is never small enough to take away the say of a heavily rated item.
+            weight[heavy] = rng.poisson(self.count[heavy, None], weight[heavy].shape) + 1e-9
             weight *= n_items / weight.sum(axis=0)
             counts = member @ weight
             means = (member * self.mean) @ weight / counts

@@ -12,11 +12,11 @@ import numpy as np
 import scipy
 
 from bayesirr.data.scale import Patterns
+from bayesirr.models.joint_prior import light_concentration
 from bayesirr.models.ordinal.likelihood import Integral, density
 
 # The prior SDs of a group's latent mean, and of the log of its total SD.
 _GROUP_PRIOR = np.array([2.0, 0.7])
-_CONCENTRATION = 0.5
 
 
 def cuts_of(breaks: np.ndarray) -> np.ndarray:
@@ -75,7 +75,9 @@ class Approximation:
 
     def __init__(self, parts: Sequence[Patterns]) -> None:
         self.groups = [Group.of(part) for part in parts]
-        totals = np.sum([part.n_items @ part.counts for part in parts], axis=0) + _CONCENTRATION
+        totals = np.sum([part.n_items @ part.counts for part in parts], axis=0)
+        self.concentration = light_concentration(len(totals))
+        totals = totals + self.concentration
         self.n_cuts = n = len(totals) - 1
         # Where each group's arguments are. Position −1 holds the first group's two zeros.
         self._places = [np.r_[:n, n + 3 * g - 2 + np.arange(3)] for g in range(len(parts))]
@@ -101,9 +103,11 @@ class Approximation:
         breaks = at[: self.n_cuts]
         above = np.arange(self.n_cuts, 0, -1)
         log_shares = scipy.special.log_expit(breaks) + above * scipy.special.log_expit(-breaks)
-        value = _CONCENTRATION * log_shares.sum()
+        value = self.concentration * log_shares.sum()
         gradient = np.zeros_like(padded)
-        gradient[: self.n_cuts] = _CONCENTRATION * (1 - (above + 1) * scipy.special.expit(breaks))
+        gradient[: self.n_cuts] = self.concentration * (
+            1 - (above + 1) * scipy.special.expit(breaks)
+        )
         for group, place in zip(self.groups, self._places, strict=True):
             term, slope = group.log_density(padded[place], self.n_cuts)
             value += term
@@ -116,7 +120,7 @@ class Approximation:
         n = self.n_cuts
         result = np.zeros((len(padded), len(padded)))
         share = scipy.special.expit(at[:n])
-        result[:n, :n] = np.diag(_CONCENTRATION * np.arange(n + 1, 1, -1) * share * (1 - share))
+        result[:n, :n] = np.diag(self.concentration * np.arange(n + 1, 1, -1) * share * (1 - share))
         for group, place in zip(self.groups, self._places, strict=True):
             own = padded[place]
             here = group.log_density(own, n)[1]

@@ -12,7 +12,7 @@ from bayesirr.common.errors import RatingsError
 from bayesirr.decisions.merits import SAME_SCORES, Merits
 from bayesirr.models.base import Settings
 from bayesirr.models.crossed.likelihood import require_repeated_raters
-from bayesirr.models.joint_prior import in_print, named_priors, with_thresholds
+from bayesirr.models.joint_prior import in_print, light_concentration, named_priors, with_thresholds
 from bayesirr.models.normal import NormalModel
 from bayesirr.models.ordinal.model import OrdinalModel
 from bayesirr.models.ordinal.next_round import N_DRAWS, WholeScores
@@ -25,6 +25,7 @@ from bayesirr.stan.sampling import Draws, Run
 
 # In SDs of merit. A log-normal keeps a handful of items from suggesting noise-free raters.
 DEFAULTS = {"latent_sd_rater": HalfT(1), "latent_sd_residual": LogNormal(1.2, 0.8)}
+FEW_RATERS = 4
 
 
 def _on_scores(prior: Any) -> bool:
@@ -47,7 +48,7 @@ class CrossedOrdinalPrior(PanelPrior):
         return 1 / (1 + np.sum(sds**2, axis=0))
 
     def __str__(self) -> str:
-        shares = f"shares of the scale points ~ Dirichlet({self.concentration:g})"
+        shares = f"shares of the scale points ~ Dirichlet({self.concentration:.3g})"
         return f"{in_print(self.named())}; {shares}"
 
 
@@ -93,7 +94,9 @@ class CrossedOrdinal(OrdinalModel):
                 "The ordinal crossed model takes a Beta prior on the latent IRR only. Put it on "
                 "'latent_irr_1', or use family=\"normal\"."
             )
-        choice, concentration = with_thresholds(choice)
+        choice, concentration = with_thresholds(
+            choice, light_concentration(len(self.points.values))
+        )
         chosen = named_priors(choice, list(DEFAULTS), [*DEFAULTS, "latent_irr_1", "thresholds"])
         parts = chosen if "latent_irr_1" in chosen else DEFAULTS | chosen
         panel = PanelPrior.of({name.removeprefix("latent_"): x for name, x in parts.items()})
@@ -121,6 +124,9 @@ class CrossedOrdinal(OrdinalModel):
             return self.watched(draws | self._derived(draws))
 
         effort = settings.effort(usual_effort(layout))
+        if len(layout.rater_names) <= FEW_RATERS:
+            # Their SD is then barely known, and its long tail needs short steps.
+            effort = replace(effort, adapt_delta=0.98, n_warmup=300)
         run = sample_panel(layout, prior, effort, settings.seed, monitor=monitor)
         latent = {f"latent_{name}": run.draws[name] for name in ("sd_rater", "sd_residual")}
         effects = {name: run.draws[name] for name in ("merit", "severity", "thresholds")}

@@ -131,7 +131,9 @@ class Ordinal(OrdinalModel):
         return self._patterns(self.points)
 
     def prior(self, choice: Any) -> OrdinalPrior:
-        return choice if isinstance(choice, OrdinalPrior) else OrdinalPrior.of(choice)
+        if isinstance(choice, OrdinalPrior):
+            return choice
+        return OrdinalPrior.of(choice, len(self.points.values))
 
     def saved_prior(self, record: dict[str, Any]) -> OrdinalPrior:
         return OrdinalPrior.from_record(record)

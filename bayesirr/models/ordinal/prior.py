@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 
 from bayesirr.common.errors import RatingsError, quoted
-from bayesirr.models.joint_prior import in_print, named_priors, stan_priors, with_thresholds
+from bayesirr.models.joint_prior import (
+    in_print,
+    light_concentration,
+    named_priors,
+    stan_priors,
+    with_thresholds,
+)
 from bayesirr.models.priors import BetaIRR, HalfT, from_record, to_record
 
 NAMES = ("latent_sd_item", "latent_irr_1", "irr_1")
@@ -24,9 +30,10 @@ class OrdinalPrior:
     concentration: float
 
     @classmethod
-    def of(cls, choice: Any) -> "OrdinalPrior":
+    def of(cls, choice: Any, n_points: int) -> "OrdinalPrior":
         """From the user's choice. brms puts its usual half-t on `latent_sd_item`."""
-        choice, concentration = with_thresholds(HalfT(2.5) if choice == "brms" else choice)
+        choice = HalfT(2.5) if choice == "brms" else choice
+        choice, concentration = with_thresholds(choice, light_concentration(n_points))
         parts = named_priors(choice, NAMES[:1], [*NAMES, "thresholds"])
         if len(parts) > 1:
             raise RatingsError(f"Priors on {quoted(list(parts))} say the same thing. Give one.")
@@ -62,5 +69,5 @@ class OrdinalPrior:
         return cls(parts, record["concentration"])
 
     def __str__(self) -> str:
-        shares = f"shares of the scale points ~ Dirichlet({self.concentration:g})"
+        shares = f"shares of the scale points ~ Dirichlet({self.concentration:.3g})"
         return f"{in_print(self.parts)}; {shares}"
