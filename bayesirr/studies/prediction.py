@@ -132,10 +132,11 @@ class Band:
         for keep, rows in outside.groupby("keep", sort=False):
             ends = dict.fromkeys(percent(x) for x in (rows["share"].min(), rows["share"].max()))
             places.append(f"the {keep} {' to '.join(ends)}")
+        n_judged = self.table["inside"].count()
         meaning = "Chance can explain that."
         if self.rarity < 1 - level:
             meaning = "That is more than chance explains: review may work differently there."
         return (
-            f"REML is outside {band} in {len(outside)} of {self.table['inside'].count()} subsets, within "
-            f"{' and '.join(places)}. {meaning}"
+            f"REML is outside {band} in {len(outside)} of {n_judged} subsets, "
+            f"within {' and '.join(places)}. {meaning}"
         )
