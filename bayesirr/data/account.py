@@ -17,7 +17,7 @@ _ROUTINE = (USED, "header", "empty", "above the header", "no score")
 class Account:
     """How many rows there were of each kind, and what else the reading settled.
 
-    `summaries` names the rows and columns that were skipped as arithmetic on the others.
+    `summaries` names the rows and columns that were skipped as totals, means and the like.
     `unscored` gives the panel, or '', of each item that is in the file but has no score.
     """
 
@@ -44,7 +44,9 @@ class Account:
             names = listed(
                 [repr(name) if name else "a row with no label" for name in self.summaries]
             )
-            found.append(f"{names} skipped as arithmetic on the other scores")
+            found.append(
+                f"{names} skipped as {'a summary' if len(self.summaries) == 1 else 'summaries'}"
+            )
         if self.unscored:
             found.append(f"no score for {quoted(list(self.unscored))}")
         return found

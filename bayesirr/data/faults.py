@@ -10,9 +10,9 @@ from bayesirr.data.layouts import Long
 from bayesirr.data.ratings import STAGES
 from bayesirr.data.table import Table
 
-_RATER_HEADER = re.compile(
-    r"(?:rater|reviewer|referee|judge|assessor|evaluator|examiner|marker|coder|annotator|rev)"
-    r"[ _.]?(?:id|name|code)?"
+RATER_HEADER = re.compile(
+    r"(?:rater|reviewer|referee|judge|assessor|evaluator|examiner|marker|coder|annotator|rev|"
+    r"gutachter|évaluateur|evaluador|revisor|beoordelaar)[ _.]?(?:id|name|code)?"
 )
 
 
@@ -58,7 +58,7 @@ def likely_raters(table: Table, used: set[int]) -> str | None:
     names = [
         x for at, x in enumerate(table.header) if at not in used and table.header.count(x) == 1
     ]
-    found = [name for name in names if _RATER_HEADER.fullmatch(folded(name))]
+    found = [name for name in names if RATER_HEADER.fullmatch(folded(name))]
     return min(found, key=lambda name: folded(name) != "rater", default=None)
 
 

@@ -30,7 +30,8 @@ def best_header(rows: Sequence[Sequence[Any]], wanted: Sequence[Any]) -> Header:
         Header(len(names & set(map(folded, row))), sum(bool(as_text(cell)) for cell in row), at)
         for at, row in enumerate(rows[:MOST_TITLE_ROWS])
     ]
-    full = max((row.n_filled for row in found), default=0) / 2
+    most = max((row.n_filled for row in found), default=0)
+    full = max(most / 2, most - 2)
     return max(found, key=lambda x: (x.n_wanted, x.n_filled > full, -x.at), default=Header(0, 0, 0))
 
 
@@ -49,7 +50,7 @@ def under_header(grid: pd.DataFrame, at: int, wanted: Sequence[Any], name: str) 
         if first >= 0 and first + 1 < len(top) and (levels := _levels(*top[first : first + 2])):
             names = [" ".join(dict.fromkeys(filter(None, pair))) for pair in levels]
             # Names that the one row alone can give are read from it.
-            if first == at or not all(top[at].count(as_text(x)) == 1 for x in wanted):
+            if first == at or not wanted or not all(top[at].count(as_text(x)) == 1 for x in wanted):
                 return replace(_named(grid, names, first, 2, name), levels=levels)
     return _named(grid, top[at], at, 1, name)
 

@@ -9,20 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesirr.common.errors import RatingsError, counted, listed
-from bayesirr.common.result import Printout, Result
+from bayesirr.common.errors import RatingsError, counted, listed, quoted
+from bayesirr.common.result import MOST_PRINTED_ROWS, Printout, Result
 from bayesirr.data.cells import as_text, folded, read_labels
-from bayesirr.data.faults import likely_raters
+from bayesirr.data.faults import RATER_HEADER, likely_raters
 from bayesirr.data.numbers import Marks
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.reader import read_ratings
 from bayesirr.data.scores import Scores
 from bayesirr.data.sources import open_table
+from bayesirr.data.summary_words import says_summary
 from bayesirr.data.table import Table
 
 FIRST_RATINGS = 8
-_ITEM = re.compile(r"\b(item|proposal|application|paper|submission|essay|project|candidate|id)\b")
-_SCORE = re.compile(r"score|rating|grade|merit|mark|points")
+_ITEM = re.compile(
+    r"\b(item|proposal|application|paper|submission|essay|project|candidate|id|antrag|projet)\b"
+)
+_SCORE = re.compile(r"score|rating|grade|merit|mark|points|punkte|note")
+_NO_SCORE = re.compile(
+    r"^(no|nr|#|%)\W*$|amount|cost|budget|request|year|size|confiden|expertise|weighted"
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,6 +56,8 @@ class Inspection(Result):
 
     def printout(self) -> Printout:
         facts = {"Table": f"{counted(self.n_rows, 'row')} under the header"}
+        if len(rest := self.columns["column"].tolist()[MOST_PRINTED_ROWS:]):
+            facts["Last columns"] = quoted(rest, most=100)
         return Printout("The file's columns", facts, {"": self.columns}, self.outcome)
 
     def text(self, **options: Any) -> str:
@@ -116,7 +124,17 @@ def _guesses(table: Table, columns: pd.DataFrame) -> Iterator[dict[str, Any]]:
     item = next((x for x in rest if _ITEM.search(folded(x).replace("_", " "))), None)
     item = item or min(texts, key=lambda x: columns["n_distinct"][x] < 2, default=None)
     numbers = [x for x in rest if x != item and columns["holds"][x] == "numbers"]
-    scores = sorted(numbers, key=lambda x: (folded(x) != "score", not _SCORE.search(folded(x))))
+    people = [x for x in rest if RATER_HEADER.fullmatch(re.sub(r" ?\d+", "", folded(x)))]
+    numbers = [x for x in numbers if not _NO_SCORE.search(folded(x))]
+    scores = sorted(
+        numbers,
+        key=lambda x: (
+            folded(x) != "score",
+            not _SCORE.search(folded(x)),
+            "overall" not in folded(x),
+        ),
+    )
+    numbers = [x for x in numbers if not says_summary(x, odd=False)]
     scores = scores or [x for x in texts if x != item and _SCORE.search(folded(x))]
     one_row_each = item is None or columns["n_distinct"][item] > 0.8 * columns["n_filled"][item]
     panel = {"panel": "panel"} if table.has("panel") else {}
@@ -126,7 +144,8 @@ def _guesses(table: Table, columns: pd.DataFrame) -> Iterator[dict[str, Any]]:
         yield {"rater": rater, "item_columns": numbers}
     if one_row_each and len(numbers) > 1:
         before = dict(zip(names[1:], names, strict=False))
-        seats = {x: before[x] for x in numbers if before.get(x) in texts and before[x] != item}
+        named = [x for x in numbers if x not in people and before.get(x) != item]
+        seats = {x: before[x] for x in named if before.get(x) in [*texts, *people]}
         # Raters' columns are mostly named alike, which sets them apart from costs and the like.
         stems = [re.sub(r"\d+", "", folded(name)) for name in numbers]
         alike = [x for x, stem in zip(numbers, stems, strict=True) if stems.count(stem) > 1]

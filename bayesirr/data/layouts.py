@@ -119,7 +119,7 @@ class Long:
         return Long(self.cells[keep], labels, self.origin[keep], self.part[keep])
 
 
-def reshaped(table: Table, layout: Layout) -> Long:
+def reshaped(table: Table, layout: Layout, decimal: str | None) -> Long:
     """The table in long form, one column of scores after another."""
     parts = layout.parts()
     scores = [table.position(part.score) for part in parts]
@@ -161,7 +161,7 @@ def reshaped(table: Table, layout: Layout) -> Long:
     if len({column.dtype.kind in "iuf" for column in columns}) > 1:
         columns = [column.astype(object) for column in columns]
     long = Long(np.concatenate(columns), labels, origin, part)
-    return long if "rater" in labels else _exploded(long)
+    return long if "rater" in labels else _exploded(long, decimal)
 
 
 def _own_name(name: Any, parts: list[Part], table: Table) -> Any:
@@ -174,33 +174,42 @@ def _own_name(name: Any, parts: list[Part], table: Table) -> Any:
     return name
 
 
-_LIST = re.compile(r"c?[\[({].*[\])}]|.*\d\s*(?:[;|]|,\s)\s*\d.*|\d\d?(?:,\d\d?){2,}", re.DOTALL)
+_BRACKETS = re.compile(r"c?[\[({](.*)[\])}]", re.DOTALL)
+# In order of precedence, so that decimal commas stay within their numbers.
+_SEPARATORS = {
+    ";": re.compile(r";\s*\d"),
+    "|": re.compile(r"\|\s*\d"),
+    ", ": re.compile(r"\d, +\d"),
+    ",": re.compile(r"^\d\d?(?:,\d\d?){2,}$|^c?[\[({].*\d,\d"),
+}
+_PAIR = re.compile(r"^\d\d?,\d\d?$")
 
 
-def _is_list(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return bool(_LIST.fullmatch(cell.strip()))
-    return isinstance(cell, list | tuple | np.ndarray)
-
-
-def _exploded(long: Long) -> Long:
+def _exploded(long: Long, decimal: str | None) -> Long:
     """A cell for each score, where most cells list several. A lone '3; 4' stays a fault."""
     if long.cells.dtype != object:
         return long
-    sample = [cell for cell in long.cells[:200] if _is_list(cell) or as_text(cell)]
-    if 2 * sum(map(_is_list, sample)) <= len(sample):
+    sample = [cell for cell in long.cells[:200] if as_text(cell)]
+    texts = [cell.strip() for cell in sample if isinstance(cell, str)]
+    signs = dict(_SEPARATORS)
+    if decimal == ".":
+        signs[","] = re.compile(f"{signs[','].pattern}|{_PAIR.pattern}")
+    elif decimal == ",":
+        del signs[","]
+    separator = next((mark for mark, sign in signs.items() if any(map(sign.search, texts))), None)
+    n_lists = sum(isinstance(cell, list | tuple | np.ndarray) for cell in sample)
+    n_lists += sum(bool(_BRACKETS.fullmatch(x) or (separator and separator in x)) for x in texts)
+    if 2 * n_lists <= len(sample):
         return long
-    lists = [_members(cell) for cell in long.cells]
+    lists = [_members(cell, separator) or [""] for cell in long.cells]
     rows = np.repeat(np.arange(len(lists)), [len(members) for members in lists])
     cells = np.fromiter((cell for members in lists for cell in members), object, len(rows))
     return replace(long.take(rows), cells=cells)
 
 
-def _members(cell: Any) -> list[Any]:
+def _members(cell: Any, separator: str | None) -> list[Any]:
     if not isinstance(cell, str):
-        return (list(cell) if _is_list(cell) else [cell]) or [""]
-    inside = re.sub(r"^c?[\[({]|[\])}]$", "", cell.strip())
-    # The first separator that occurs is taken, so that decimal commas stay within their numbers.
-    separator = next((mark for mark in (";", "|", ", ", ",") if mark in inside), None)
-    members = [member.strip(" '\"") for member in inside.split(separator)]
-    return ["" if member == "None" else member for member in members] or [""]
+        return list(cell) if isinstance(cell, list | tuple | np.ndarray) else [cell]
+    inside = found[1] if (found := _BRACKETS.fullmatch(cell.strip())) else cell
+    members = [member.strip(" '\"") for member in inside.split(separator or ";")]
+    return ["" if member == "None" else member for member in members]

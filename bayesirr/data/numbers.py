@@ -15,12 +15,18 @@ _CURRENCY = (
     r"[A-Z]{0,3}[$€£¥₹₩₪₺₽]|kr\.?|zł|Kč|Ft|Fr\.|AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HUF|INR|JPY|"
     r"MXN|NOK|NZD|PLN|SEK|USD|ZAR"
 )
+_MONTHS = (
+    "jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec|mrz|mär|mai|okt|dez|janv|févr|mars|avr|juin|"
+    "juil|août|déc|ene|abr|ago|dic"
+)
 _CELL = re.compile(
     rf"""(?P<sign>[+-]?)\s*(?P<before>{_CURRENCY})?\s*
     (?P<digits>[+-]?(?:\d|[.,]\d)(?:[\d.,]|[ '’](?=\d))*?)(?P<power>e[+-]?\d+)?
     (?: \s*(?:[.,]-)?\s*(?P<after>{_CURRENCY})? | \s*(?P<percent>%) | \s*(?:/|out\ of)\s*(?P<of>\d+)
       # A point of a scale with its wording, but not a doubt such as '3 (or 4)'.
-      | \s*(?:[:=)(–—]|\.\s|-)\s*(?!(?:or|to)\b)[^\W\d_].* )""",
+      | \s*(?:[:=)(–—]|\.\s|-)\s*(?!(?:or|to)\b)
+        # Nor a date that Excel made of '7/10', nor two such points in one cell.
+        (?!(?:{_MONTHS})\b[-. \d]*$) (?!.*[;,|]\s*\d+\s*[:=(]) [^\W\d_].* )""",
     re.VERBOSE | re.IGNORECASE,
 )
 _TRUTH = {"true": 1.0, "false": 0.0}

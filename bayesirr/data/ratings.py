@@ -240,7 +240,7 @@ class Ratings(Result):
     def accounts(self) -> dict[str, pd.DataFrame]:
         """What became of the file's rows, and the labels that were skipped or have no score."""
         account = self.account
-        skipped = [(name, "arithmetic on the other scores") for name in account.summaries]
+        skipped = [(name, "summary") for name in account.summaries]
         skipped += [(name, "no score") for name in account.unscored]
         return {
             "rows": account.table(),

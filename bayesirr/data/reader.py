@@ -11,7 +11,7 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.data import faults
 from bayesirr.data.account import USED, Account
-from bayesirr.data.cells import Labels, by_case, read_labels
+from bayesirr.data.cells import Labels, by_case, folded, read_labels
 from bayesirr.data.layouts import Layout, reshaped
 from bayesirr.data.numbers import Marks
 from bayesirr.data.ratings import Ratings
@@ -39,6 +39,7 @@ def read_ratings(
     missing: Any = None,
     where: Mapping[str, Any] | None = None,
     repeats: str | None = None,
+    summaries: Sequence[str] | None = None,
     match_case: bool | None = None,
     sheet: str | Sequence[str] | None = None,
     decimal: str | None = None,
@@ -71,6 +72,8 @@ def read_ratings(
     repeats
         Where a rater scored an item twice: the "last" or "first" in the file, or their "mean".
         "keep" takes them for different raters' scores, if `rater` is not given.
+    summaries
+        Labels of rows or columns to skip as summaries. Any other that only looks like one is real.
     match_case
         Whether labels that differ only in letter case are different. They are refused until told.
     sheet
@@ -110,14 +113,15 @@ def read_ratings(
     )
     layout = Layout(item, score, rater, panel, stage, rater_columns, item_columns)
     wanted = [*layout.wanted(), *(where if isinstance(where, Mapping) else [])]
-    table = open_table(source, wanted, sheet, encoding)
+    scores = [part.score for part in layout.parts()]
+    table = open_table(source, wanted, sheet, encoding, scores)
 
-    reading = _Reading(table, layout.completed(table), match_case)
+    reading = _Reading(table, layout.completed(table), match_case, decimal)
     if where is not None:
         reading.skip_rows("not chosen by `where`", np.flatnonzero(not_chosen(table, where)))
     reading.read_scores(points, codes, Marks(decimal, table.decimal))
     reading.tidy_labels()
-    reading.skip_summaries()
+    reading.skip_summaries(summaries, points)
     reading.skip_blanks()
     reading.check(points)
     reading.settle_repeats(repeats, points)
@@ -129,11 +133,13 @@ def read_ratings(
 class _Reading:
     """A table on its way to being ratings. Each step drops cells, and gives their rows a reason."""
 
-    def __init__(self, table: Table, layout: Layout, match_case: bool | None) -> None:
+    def __init__(
+        self, table: Table, layout: Layout, match_case: bool | None, decimal: str | None
+    ) -> None:
         self.table = table
         self.layout = layout
         self.parts = layout.parts()
-        self.long = reshaped(table, layout)
+        self.long = reshaped(table, layout, decimal)
         self.used = {table.position(name) for name in layout.wanted()}
         self.values = np.zeros(len(self.long.origin))
         self.blank = np.zeros(len(self.values), bool)
@@ -194,8 +200,16 @@ class _Reading:
         plain = str(self.unnamed_raters).casefold() == "rater"
         return plain and not (labels["rater"].blank & ~self.blank).any()
 
-    def skip_summaries(self) -> None:
+    def skip_summaries(self, listed: Sequence[str] | None, scale: Scale | None) -> None:
         """Drop the items and raters that are arithmetic on the others, and refuse their like."""
+        named = [folded(x) for x in ([listed] if isinstance(listed, str) else listed or [])]
+        for role in ("item", "rater") if named else ():
+            if unit := self.long.labels.get(role):
+                chosen = np.isin([folded(name) for name in unit.names], named)
+                self.account.summaries.extend(unit.names[chosen])
+                self.drop("summary", chosen[unit.codes])
+        if unknown := sorted(set(named) - set(map(folded, self.account.summaries))):
+            raise RatingsError(f"`summaries` names {quoted(unknown)}, but no item or rater does.")
         in_seats = isinstance(self.layout.rater_columns, Mapping)
         for role, across in (("item", "rater"), ("rater", "item")):
             labels = self.long.labels
@@ -209,28 +223,36 @@ class _Reading:
                 role == "item" and self.layout.item is None and self.layout.item_columns is None
             )
             unit = labels[role]
+            possible = np.zeros(len(column), bool)
+            if scale is not None:
+                possible = np.isclose(self.values, on_scale(self.values, scale))
             signed = ~labels[across].blank if across in labels else np.ones(len(column), bool)
             found = find_summaries(
-                unit, column, self.values, signed=signed, real_names=not numbered
+                unit, column, self.values, signed=signed, on_scale=possible, real_names=not numbered
             )
             self.account.summaries.extend(unit.names[found.sure])
+            skipped = list(found.sure)
             # A blank label is a fault of its own kind, and a row with no scores can do no harm.
-            doubtful = [code for code in found.doubtful if unit.names[code]]
-            for code in doubtful:
-                if not self.blank[unit.codes == code].all():
-                    self.faults.append(self._doubt(role, unit.names[code], unit.codes == code))
-            if found.sure or doubtful:
-                self.drop("summary", np.isin(unit.codes, found.sure + doubtful))
+            for code in (code for code in found.doubtful if unit.names[code]):
+                cells = unit.codes == code
+                if np.isnan(self.values[cells]).all():
+                    self.account.summaries.append(unit.names[code])
+                elif listed is None:
+                    self.faults.append(self._doubt(role, unit.names[code], cells))
+                else:
+                    continue
+                skipped.append(code)
+            if skipped:
+                self.drop("summary", np.isin(unit.codes, skipped))
 
     def _doubt(self, role: str, name: str, cells: np.ndarray) -> str:
-        place = self.table.place(self.long.origin[cells])
-        remedy = "Delete those rows" if np.ptp(self.long.origin[cells]) else "Delete that row"
-        if role in self.parts[0].fixed:
-            place = "a column"
-            remedy = f"Leave it out of `{role}_columns`"
+        place = (
+            "a column" if role in self.parts[0].fixed else self.table.place(self.long.origin[cells])
+        )
         return (
             f"{quoted([name])} ({place}) looks like a total or some other summary, and not like "
-            f"one of the {role}s. {remedy}, or give it another name if it is real."
+            f"one of the {role}s. To skip it, list it in `summaries`. If it is real, give "
+            "summaries=[]."
         )
 
     def skip_blanks(self) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,8 @@ def other_rows(table: Table, long: Long, scores: Scores) -> dict[str, np.ndarray
     """The positions of rows that are no part of the data, by reason."""
     n_rows = len(table.rows)
     scored = np.bincount(long.origin, ~np.isnan(scores.values), n_rows) > 0
+    extra = _extra_headers(table, long, scores)
+    scored[extra] = False
     quiet = np.flatnonzero(~scored)
     if not len(quiet):
         return {}
@@ -48,16 +51,20 @@ def other_rows(table: Table, long: Long, scores: Scores) -> dict[str, np.ndarray
     first = np.array([next(filter(None, row), "") for row in texts.to_numpy()], object)
     header = np.array([folded(name) for name in texts.columns], object)
     like_header = (texts.map(folded).to_numpy() == header).sum(axis=1)
-    # Prose alone in its row is a note, unless the items have such titles too.
+    # Prose alone in its row is a note, unless it could be one of the items' titles.
     items = long.labels["item"].take(scored[long.origin]).names[:1000]
-    wordy = any(map(_is_prose, items))
+    numbered = all("0" in shape_of(name) and not _is_prose(name) for name in items)
+    wordy = any(": " in name for name in items)
+    prose = [
+        _is_prose(x) if numbered else (": " in x and not wordy) or x.endswith(".") for x in first
+    ]
     kinds = {
         "empty": n_filled == 0,
         "comment": np.array([_is_comment(text) for text in first], bool),
         "header": (like_header >= np.minimum(2, n_filled)) & (2 * like_header > n_filled),
-        "note": (n_filled == 1) & np.array([_is_prose(text) and not wordy for text in first], bool),
+        "note": (n_filled == 1) & np.array(prose, bool),
     }
-    kinds["header"] |= np.isin(quiet, _extra_headers(table, long, scores, scored))
+    kinds["header"] |= np.isin(quiet, extra)
     reason = np.select(list(kinds.values()), range(len(kinds)), -1)
     return {name: quiet[reason == at] for at, name in enumerate(kinds)}
 
@@ -70,25 +77,44 @@ def _is_prose(text: str) -> bool:
     return len(text.split()) > 3 or ": " in text
 
 
-def _extra_headers(table: Table, long: Long, scores: Scores, scored: np.ndarray) -> list[int]:
+def _extra_headers(table: Table, long: Long, scores: Scores) -> list[int]:
     """Rows just under a header that describe the columns, as survey tools write them."""
     found: list[int] = []
-    item = long.labels["item"]
-    real = item.take(scored[long.origin]).names
-    numbered = all("0" in shape_of(name) for name in real[:200])
-    starts = np.flatnonzero(np.diff(table.source.codes, prepend=-1)).tolist()
-    for start in starts if len(real) else []:
-        extra = []
-        for row in range(start, min(start + MOST_EXTRA_HEADERS, len(scored))):
-            cells = long.origin == row
-            if scored[row] or scores.blank[cells].any():
-                break
+    ends = np.flatnonzero(np.diff(table.source.codes, prepend=-1, append=-1)).tolist()
+    for start, end in pairwise(ends):
+        rows = []
+        for row in range(start, min(start + MOST_EXTRA_HEADERS, end - 1)):
+            cells = np.flatnonzero(long.origin == row)
             texts = [as_text(cell) for cell in long.cells[cells]]
-            name = item.names[item.codes[cells][0]]
-            # A real first rating with a bad score has labels like those of the other rows.
-            strange = not name or (name not in real and numbered and "0" not in shape_of(name))
-            extra.append(row)
-            if strange or any("ImportId" in text for text in texts):
-                found += extra
-                extra = []
+            worded = all(re.search(r"[^\W\d]{2}|\d-\d", text) for text in texts)
+            if not len(cells) or not worded or scores.blank[cells].any():
+                break
+            rows.append(row)
+            if any("ImportId" in text for text in texts) or _has_strange_labels(
+                long, cells, scores
+            ):
+                found += rows
+                rows = []
     return found
+
+
+def _has_strange_labels(long: Long, cells: np.ndarray, scores: Scores) -> bool:
+    """Whether a row's labels are unlike other rows', as those of a bad first rating are not."""
+    item = long.labels["item"]
+    name = item.names[item.codes[cells[0]]]
+    numeric = not np.isnan(scores.values[cells]).all()
+    if not name:
+        return not numeric
+    shapes = [shape_of(other) for other in item.names[MOST_EXTRA_HEADERS:200] if other != name]
+    unlike = bool(shapes) and all("0" in x for x in shapes) and shape_of(name) not in shapes
+    # In a long table, other rows' items and raters come again, and this row's do not.
+    alone = [
+        labels.counts[labels.codes[cells[0]]] == 1
+        and np.mean(labels.counts[labels.codes] > 1) > 0.7
+        for role, labels in long.labels.items()
+        if role in ("item", "rater")
+    ]
+    sentence = len(as_text(long.cells[cells[0]]).split()) > 1
+    if numeric:
+        return all(alone) and sentence and (unlike or len(alone) == 2)
+    return (unlike and item.counts[item.codes[cells[0]]] == len(cells)) or (all(alone) and sentence)

@@ -1,7 +1,9 @@
 """Reading a column of scores against the declared scale."""
 
+import re
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ Scale = tuple[float, ...] | tuple[str, ...]
 BLANKS = ("", "na", "n/a", "nan", "null")
 MOST_POINTS = 1001
 LARGEST_SCORE = 1e100
+_DATE = re.compile(r"\d\d?[-. ]+[^\W\d]{3,4}[-. \d]*")
 _CORRECT = "Correct them, or name them in `missing`."
 
 
@@ -112,6 +115,8 @@ def score_faults(
     remedy = _CORRECT
     if any("/" in text or "%" in text for text in texts):
         remedy = "Write every score in one way, out of one total, or name them in `missing`."
+    elif any(isinstance(cell, date) or _DATE.fullmatch(str(cell)) for cell in cells[unread]):
+        remedy = "A spreadsheet may have made dates of scores such as 7/10. Type them as 7."
     elif unread.all():
         remedy = "If they are grades, list them in rising order in `scale`."
     faults.append((unread, "that cannot be read as a number", remedy))

@@ -21,15 +21,22 @@ MOST_BYTES = 2_000_000_000
 
 
 def open_table(
-    source: Any, wanted: Sequence[Any], sheet: Any = None, encoding: str | None = None
+    source: Any,
+    wanted: Sequence[Any],
+    sheet: Any = None,
+    encoding: str | None = None,
+    scores: Sequence[Any] = (),
 ) -> Table:
-    """The table whose header holds the `wanted` columns. Several files or sheets are stacked."""
+    """The table whose header holds the `wanted` columns. Several files or sheets are stacked.
+
+    A merged cell is repeated down its rows, unless it is in one of the columns of `scores`.
+    """
     sources = checks.several("source", source) if isinstance(source, list | tuple) else [source]
     sheets = None if sheet is None else [str(name) for name in checks.several("sheet", sheet)]
     own = [name for name in wanted if name != SOURCE]
     tables = []
     for one, name in zip(sources, _names(sources), strict=True):
-        found = _open(one, own, sheets, encoding)
+        found = _open(one, own, sheets, encoding, scores)
         for table in found:
             parts = [name] if len(sources) > 1 or len(found) == 1 else []
             if len(found) > 1:
@@ -60,7 +67,11 @@ def _names(sources: Sequence[Any]) -> list[str]:
 
 
 def _open(
-    source: Any, wanted: Sequence[Any], sheets: list[str] | None, encoding: Any
+    source: Any,
+    wanted: Sequence[Any],
+    sheets: list[str] | None,
+    encoding: Any,
+    scores: Sequence[Any],
 ) -> list[Table]:
     if type(source).__module__.startswith("polars") and hasattr(source, "lazy"):
         source = pd.DataFrame(source.lazy().collect().to_dict(as_series=False))
@@ -78,7 +89,7 @@ def _open(
         )
     ending = path.suffix.lower()
     if ending in workbooks.ENDINGS:
-        return workbooks.read_workbook(path, wanted, sheets)
+        return workbooks.read_workbook(path, wanted, sheets, scores)
     if ending in _PACKAGES:
         return _from_package(path, sheets)
     return [read_text(path, wanted, encoding)]

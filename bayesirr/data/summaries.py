@@ -13,23 +13,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesirr.data.cells import Labels, folded, shape_of
+from bayesirr.data.cells import Labels, shape_of
+from bayesirr.data.summary_words import hints, says_summary
 
-_PLAIN_WORDS = (
-    "total|totals|subtotal|overall|mean|means|average|averages|avg|median|sd|stdev|stddev|std|"
-    "deviation|variance|count|maximum|minimum|range|rank|ranking|weight|weights|possible|summe|"
-    "gesamt|insgesamt|mittelwert|durchschnitt|moyenne|somme|promedio|totale|totaal|gemiddelde|"
-    "celkem|průměr|razem|średnia|итого|среднее|合計|合计|平均"
-)
-# These are people's names or initials too, so they need some other sign.
-_SHORT_WORDS = "max|min|sum|n|all|media|média|suma|soma|summa|var|ave"
-_FILLERS = (
-    "score|scores|point|points|pts|mark|marks|grade|rating|ratings|rater|raters|reviewer|reviewers|"
-    "judge|judges|item|items|column|row|per|of|by|for|the|grand|sub|standard|dev|st|weighted|"
-    "available|panel|final"
-)
-_ANY_WORD = re.compile(rf"\b(?:{_PLAIN_WORDS}|{_SHORT_WORDS})\b")
-_KNOWN = re.compile(f"{_PLAIN_WORDS}|{_SHORT_WORDS}|{_FILLERS}")
 _MOST_AT_AN_END = 8
 _MOST_EXAMINED = 2000
 
@@ -53,6 +39,7 @@ class _Search:
         self.values = values
         self.real_names = real_names
         self.unsigned: set[int] = set()
+        self.on_scale = np.zeros(len(values), bool)
         n = len(unit.names)
         # In a huge table only the ends are examined for their wording.
         half = _MOST_EXAMINED // 2
@@ -77,11 +64,7 @@ class _Search:
 
     def is_worded(self, code: int) -> bool:
         """Whether a label is made of the words for summaries."""
-        text = folded(re.sub(r"\(.*\)", "", self.unit.names[code])).replace("_", " ")
-        words = re.findall(r"\w+", text)
-        if not (_ANY_WORD.search(text) and all(map(_KNOWN.fullmatch, words))):
-            return False
-        return len(words) > 1 or not re.fullmatch(_SHORT_WORDS, words[0]) or self.is_odd(code)
+        return says_summary(self.unit.names[code], self.is_odd(code))
 
     @cached_property
     def moments(self) -> np.ndarray:
@@ -144,13 +127,81 @@ class _Search:
         others = np.delete(self.values, left_out)
         usual = _decimals(others[:5000])
         enough = self.is_odd(code) or (len(at) > 1 and found["count"].sum() >= 8)
+        # A few low scores may add up to a high one by chance, but not to one out of their reach.
+        far = values.max() > 10 or (values.max() > 2 * others.max() and found["count"].min() >= 6)
         beyond = names[0] in ("sum", "several") and values.max() > others.max()
+        beyond = beyond and (far or self.is_odd(code))
+        enough = enough and not self.on_scale[at].all()
         finer = digits > usual and names != ["order"]
         unlikely = len(at) > 2 and names[0] == "mean" and 10.0**-usual < others.std() / 50
         if enough and (beyond or finer or unlikely):
             return "sure"
         telling = len(at) > 2 or (digits > 0 and names != ["order"])
         return "weak" if self.is_odd(code) and telling and np.ptp(others) else ""
+
+    def subtotals(self) -> list[int]:
+        """Labels that hold the sum or mean of the block before them, one of several blocks."""
+        n = len(self.unit.names)
+        columns, column = np.unique(self.column, return_inverse=True)
+        if n > 10 * _MOST_EXAMINED or n * len(columns) > 2_000_000:
+            return []
+        sums, counts = np.zeros((2, n + 1, len(columns)))
+        np.add.at(sums, (self.unit.codes + 1, column), self.values)
+        np.add.at(counts, (self.unit.codes + 1, column), 1)
+        own = np.where(counts == 1, sums, np.nan)[1:]
+        sums, counts = sums.cumsum(axis=0), counts.cumsum(axis=0)
+        tall = max(10, np.quantile(self.values, 0.6))
+        found: list[int] = []
+        start = end = 0
+        for code, name in enumerate(self.unit.names):
+            numbered = self.pattern and shape_of(name) == self.pattern
+            values = own[code][~np.isnan(own[code])]
+            if numbered or not code or not len(values):
+                continue
+            # A second summary of one block follows the first.
+            block = (
+                (start, end)
+                if found and found[-1] == code - 1
+                else (found[-1] + 1 if found else 0, code)
+            )
+            total, count = (x[block[1]] - x[block[0]] for x in (sums, counts))
+            if not count.any():
+                continue
+            total, count = (
+                np.where(count > 0, x, x.sum())[~np.isnan(own[code])] for x in (total, count)
+            )
+            is_sum = np.allclose(values, total)
+            is_mean = np.allclose(values, total / count, 0, 0.051)
+            if not (is_sum or is_mean):
+                continue
+            named = hints(name) or code in self.unsigned
+            above = own[slice(*block)]
+            finer = _decimals(values) > _decimals(above[~np.isnan(above)])
+            impossible = values.max() > tall if is_sum else finer
+            impossible = impossible and not self.on_scale[self.unit.codes == code].all()
+            if named or (impossible and count.min() > 1 and len(values) > 1):
+                found.append(code)
+                start, end = block
+        # One block that holds everything has a grand total, which the main search is for.
+        return found if start > 0 else []
+
+    def outlandish(self, codes: list[int], known: set[int]) -> list[int]:
+        """Labels unlike the rest whose values are too: stale totals, or full marks."""
+        marked = [
+            x for x in codes if x not in known and (self.is_odd(x) or hints(self.unit.names[x]))
+        ]
+        others = self.values[~np.isin(self.unit.codes, [*marked, *known])]
+        found = []
+        for code in marked[: 10 * _MOST_AT_AN_END] if len(others) > 5 else []:
+            at = self.unit.codes == code
+            values = self.values[at]
+            if len(values) and not self.on_scale[at].all():
+                full_marks = len(values) > 2 and not np.ptp(values) and values[0] >= others.max()
+                if values.min() > others.max() + np.ptp(others) / 2 or (
+                    full_marks and self.is_odd(code)
+                ):
+                    found.append(code)
+        return found
 
     def suspects(self) -> list[int]:
         """Labels anywhere that hold a sum or a mean of the rest, were they the only summary."""
@@ -175,11 +226,18 @@ def _decimals(values: np.ndarray) -> int:
 
 
 def find_summaries(
-    unit: Labels, column: np.ndarray, values: np.ndarray, *, signed: np.ndarray, real_names: bool
+    unit: Labels,
+    column: np.ndarray,
+    values: np.ndarray,
+    *,
+    signed: np.ndarray,
+    on_scale: np.ndarray,
+    real_names: bool,
 ) -> Summaries:
     """Which of `unit`'s labels sum up the others.
 
     `values` is NaN where there is no number, and `signed` is false where the column has no label.
+    `on_scale` is true of values on a scale that was declared.
     """
     given = ~np.isnan(values)
     n = len(unit.names)
@@ -192,9 +250,28 @@ def find_summaries(
         unit = Labels(unit.codes[given], unit.names)
         column = column[given]
         values = values[given]
+        on_scale = on_scale[given]
     search = _Search(unit, column, values, real_names)
-    if len(unsigned) <= min(_MOST_AT_AN_END, n / 4):
+    search.on_scale = on_scale
+    if len(unsigned) <= n / 3:
         search.unsigned = set(unsigned.tolist())
+    if subtotals := search.subtotals():
+        rest = ~np.isin(unit.codes, subtotals)
+        kept = np.flatnonzero(np.bincount(unit.codes[rest], minlength=n))
+        signed = ~np.isin(unit.codes[rest], unsigned)
+        more = find_summaries(
+            unit.take(rest),
+            column[rest],
+            values[rest],
+            signed=signed,
+            on_scale=on_scale[rest],
+            real_names=real_names,
+        )
+        # A label with no numbers was left out of that search, and is judged by its words.
+        bare = [x for x in np.flatnonzero(unit.counts == 0).tolist() if search.is_worded(x)]
+        return Summaries(
+            sorted(subtotals + kept[more.sure].tolist()), kept[more.doubtful].tolist() + bare
+        )
     plain = [x for x in search.examined.tolist() if not re.match(r"\D{0,3}\d", unit.names[x])]
     worded = {code for code in plain if search.is_worded(code)}
     odd = {code for code in plain if search.is_odd(code)}
@@ -231,4 +308,5 @@ def find_summaries(
             passed = {code for code in members if found[code] == "sure"}
             weak |= {code for code in members if found[code] == "weak"}
             sure = max(sure, passed, key=len) if passed >= set(codes) else sure
+    weak |= set(search.outlandish(plain, sure | worded))
     return Summaries(sorted(sure), sorted((worded | weak) - sure))

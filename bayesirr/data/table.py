@@ -104,10 +104,11 @@ class Table:
         return np.asarray(self.cells.iloc[:, self.position(name)])
 
     def with_source(self) -> "Table":
-        """The same, with a column that names each row's file or sheet, unless it has its own."""
-        if self.has(SOURCE):
+        """The same, with a column that names each row's file or sheet."""
+        if self.has(SOURCE) and len(self.source.names) == 1:
             return self
-        return replace(self, cells=self.cells.assign(**{SOURCE: self.source.text()}))
+        cells = self.cells.rename(columns=lambda x: f"own {x}" if folded(x) == SOURCE else x)
+        return replace(self, cells=cells.assign(**{SOURCE: self.source.text()}))
 
     def place(self, at: np.ndarray) -> str:
         """'row 4' or 'rows 4 and 19', with the file or sheet if there are several."""

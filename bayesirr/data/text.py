@@ -119,14 +119,19 @@ def _refuse_swallowed_rows(grid: pd.DataFrame, at: int, mark: str, width: int) -
     for column, cells in body.items():
         for row, cell in cells[cells.str.contains("\n", regex=False)].items():
             lines = [line.split(mark) for line in cell.split("\n")[1:] if mark in line]
-            alike = [
-                line
-                for line in lines
-                if shape_of(line[0]) in shapes
-                or any(x.strip() in values.get(n, ()) for n, x in enumerate(line) if n != column)
-            ]
+            alike = [line for line in lines if _is_a_row(line, column, values, shapes)]
             if cell.count(mark) >= max(width - 1, 1) and len(alike) > len(lines) / 2:
                 raise RatingsError(
                     f"A stray quote mark opens a cell in row {row + 1}, and so swallows the next "
                     f"{counted(cell.count(chr(10)), 'row')}. Remove that quote mark."
                 )
+
+
+def _is_a_row(line: list[str], column: int, values: dict[int, set[str]], shapes: set[str]) -> bool:
+    """Whether two of a line's cells, or all that can be compared, are like their columns'."""
+    first = line[0] in values[0] or shape_of(line[0]) in shapes
+    # Prose has a space after each comma, so that counts against a line that starts like no row.
+    cells = [cell.strip() if first else cell for cell in line]
+    others = [x in values.get(at, ()) for at, x in enumerate(cells) if at not in (0, column)]
+    numbered = first and not line[0].isdigit()
+    return numbered or first + sum(others) >= min(2, 1 + len(others))

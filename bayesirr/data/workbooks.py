@@ -12,16 +12,18 @@ import pandas as pd
 
 from bayesirr.common.errors import RatingsError, quoted
 from bayesirr.data.cells import UNSAVED_FORMULA, folded
-from bayesirr.data.header import best_header, under_header
+from bayesirr.data.header import MOST_TITLE_ROWS, best_header, under_header
 from bayesirr.data.table import Table, nearest
 
 ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 Grid = list[list[Any]]
 
 
-def read_workbook(path: Path, wanted: Sequence[Any], sheets: Sequence[str] | None) -> list[Table]:
+def read_workbook(
+    path: Path, wanted: Sequence[Any], sheets: Sequence[str] | None, scores: Sequence[Any]
+) -> list[Table]:
     """The named sheets, or else the one visible sheet that has the `wanted` columns."""
-    grids, hidden = _grids(path, sheets)
+    grids, hidden = _grids(path, sheets, set(map(folded, scores)))
     headers = {name: best_header(grid, wanted) for name, grid in grids.items()}
     if sheets is None:
         n_wanted = len(set(map(folded, wanted)))
@@ -41,7 +43,9 @@ def read_workbook(path: Path, wanted: Sequence[Any], sheets: Sequence[str] | Non
     ]
 
 
-def _grids(path: Path, sheets: Sequence[str] | None) -> tuple[dict[str, Grid], list[str]]:
+def _grids(
+    path: Path, sheets: Sequence[str] | None, scores: set[str]
+) -> tuple[dict[str, Grid], list[str]]:
     """The cells of the named sheets, or of every visible one, and the names of the hidden."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -56,7 +60,9 @@ def _grids(path: Path, sheets: Sequence[str] | None) -> tuple[dict[str, Grid], l
                     f"{quoted(names)}."
                 )
             chosen = sheets or [name for name in names if name not in hidden]
-            grids = {name: _grid(book, name, path.suffix.lower() != ".ods") for name in chosen}
+            grids = {
+                name: _grid(book, name, path.suffix.lower() != ".ods", scores) for name in chosen
+            }
     except CalamineError as error:
         raise _unreadable(path, error) from error
     if not grids:
@@ -77,8 +83,8 @@ def _unreadable(path: Path, error: Exception) -> RatingsError:
     return RatingsError(f"'{path.name}' {cause}. Open it, and save it as .xlsx or .csv.")
 
 
-def _grid(book: Any, name: str, merges: bool) -> Grid:
-    """A worksheet's cells. One that is merged over several rows belongs to each of them."""
+def _grid(book: Any, name: str, merges: bool, scores: set[str]) -> Grid:
+    """A worksheet's cells. One merged over several rows is in each, unless it is a score."""
     from python_calamine import CellError
 
     sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
@@ -87,6 +93,9 @@ def _grid(book: Any, name: str, merges: bool) -> Grid:
         for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
     ]
     for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else []:
+        above = [row[column] for row in grid[: min(top, MOST_TITLE_ROWS)] if column < len(row)]
+        if scores.intersection(map(folded, above)):
+            continue
         for row in grid[top + 1 : bottom + 1]:
             row[column : column + 1] = grid[top][column : column + 1]
     return grid

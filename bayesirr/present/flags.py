@@ -50,6 +50,7 @@ READING = {
     "missing": Flag("VALUE...", "values to skip as blanks", values.words),
     "where": Flag("COLUMN=VALUE...", "read only these rows", values.conditions),
     "repeats": Flag("last|first|mean|keep", "what to do where a rater scored an item twice"),
+    "summaries": Flag("LABEL...", "totals and the like to skip, or none", values.labels),
     "match_case": Flag("true|false", "whether P01 and p01 are different", values.truth),
     "sheet": Flag("NAME...", "the worksheet, or several to stack", values.one_or_many),
     "encoding": Flag("NAME", "of a text file, such as cp1250"),

@@ -83,6 +83,7 @@ def in_flags(message: str) -> str:
         "`classical_icc`": "--classical",
         "match_case=True": "--match-case true",
         "match_case=False": "--match-case false",
+        "summaries=[]": "--summaries none",
         "item=None": "--no-item",
         "scale=range(1, 10)": "--scale 1:9",
         "range(1, 10) or ['C', 'B', 'A']": "1:9 or C,B,A",

@@ -43,8 +43,14 @@ def _pairs(given: list[str]) -> list[tuple[str, str]]:
 def seats(given: list[str]) -> Any:
     """Columns of scores, or SCORE=NAME for each."""
     names = words(given)
-    paired = all("=" in name for name in names) and len(dict(_pairs(names))) == len(names)
-    return dict(_pairs(names)) if paired else names
+    # A header such as 'Ann (1=poor)' holds no pair.
+    pairs = [re.split(r"=(?![^()]*\))", name) for name in names]
+    return {pair[0]: pair[1] for pair in pairs} if all(len(x) == 2 for x in pairs) else names
+
+
+def labels(given: list[str]) -> list[str]:
+    """Labels as they are, or the word none for no labels."""
+    return [] if given == ["none"] else given
 
 
 def stages(given: list[str]) -> Any:

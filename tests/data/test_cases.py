@@ -107,6 +107,7 @@ REFUSED = [
         {"where": {"criterion": "merit"}},
     ),
     ("typed_names.csv", {}, "'P02' and 'p02'.*match_case=False", {"match_case": False}),
+    ("top_max_points.csv", WIDE, "list it in `summaries`", {"summaries": ["Max points"], **WIDE}),
     ("list_in_cell.csv", {}, "Did you mean 'scores'", {"score": "scores"}),
     ("no_item_column.csv", WIDE, "item=None", {"item": None, **WIDE}),
     (
@@ -131,7 +132,7 @@ def test_following_the_advice_gives_the_twin(name, options, message, advised, ca
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("top_max_points.csv", WIDE, r"'Max points' \(row 2\) looks like a total.*Delete that row"),
+        ("top_max_points.csv", WIDE, r"'Max points' \(row 2\) looks like a total.*`summaries`"),
         ("stray_quote.tsv", NAMED, "stray quote mark opens a cell in row 5.* 17 rows"),
         (
             "error_cells.xlsx",

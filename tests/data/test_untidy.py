@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import shlex
 
 import numpy as np
 import openpyxl
@@ -198,6 +199,127 @@ def test_what_a_workbook_would_cut_short_is_refused(table, tmp_path):
     with pytest.raises(bi.RatingsError, match=r"Excel's limit.*\.csv"):
         bi.write_tables(table, tmp_path / "t.xlsx")
     assert pd.read_csv(bi.write_tables(table, tmp_path / "t.csv")).shape == table.shape
+
+
+def from_text(tmp_path, text, **options):
+    (path := tmp_path / "t.csv").write_text(text.replace(" / ", "\n"), encoding="utf-8")
+    return bi.read_ratings(path, **options)
+
+
+@pytest.mark.parametrize("label", ["{} Total", "{} Ergebnis", "{} yhteensä", "Panel {}"])
+@pytest.mark.parametrize("statistic", ["sum", "mean"])
+@pytest.mark.parametrize("grand", [False, True])
+def test_subtotals_are_skipped(label, statistic, grand):
+    blocks = [slice(0, 3), slice(3, 7)]
+    rows = [x for at in blocks for x in (*SCORES[at], STATISTICS[statistic](SCORES[at], 0))]
+    items = [x for n, at in enumerate(blocks) for x in (*NAMES[at], label.format("XY"[n]))]
+    if grand:
+        rows.append(STATISTICS[statistic](SCORES, 0))
+        items.append("Grand Total")
+    assert bi.read_ratings(wide(items, np.array(rows)), **WIDE).item.names.tolist() == NAMES
+
+
+@pytest.mark.parametrize(
+    ("label", "row"),
+    [
+        ("Total points given", [33, 31, 32]),
+        ("Stale total here", [33, 31, 32]),
+        ("Out of", [10] * 3),
+        ("Cut-off", [4, np.nan, np.nan]),
+    ],
+)
+def test_other_summaries_are_refused_until_settled(label, row):
+    table = wide([*NAMES, label], np.vstack([SCORES, row]))
+    with pytest.raises(bi.RatingsError, match="looks like a total"):
+        bi.read_ratings(table, **WIDE)
+    assert bi.read_ratings(table, summaries=[label], **WIDE).n_items == 7
+    assert bi.read_ratings(table, summaries=[], **WIDE).n_items == 8
+
+
+@pytest.mark.parametrize("scale", [None, range(1, 6)])
+def test_a_best_item_that_happens_to_be_the_sum_is_kept(scale):
+    table = wide(
+        ["Ash", "Total Recall", "SD", "Dill"], [[1, 2, 1], [2, 1, 1], [1, 1, 2], [4, 4, 4]]
+    )
+    assert bi.read_ratings(table, scale=scale, **WIDE).n_items == 4
+
+
+@pytest.mark.parametrize("question", ["3. Overall score", '"1 = poor, 9 = excellent"'])
+@pytest.mark.parametrize("third", ["", '{"ImportId":"a"},{"ImportId":"b"},{"ImportId":"c"} / '])
+def test_a_numbered_question_is_no_rating(tmp_path, question, third):
+    body = " / ".join(f"{r},{i},{n}" for n, i in enumerate(NAMES) for r in ("Ann", "Bo"))
+    text = f"Q1,Q2,Q3 / 1. Your name,2. Proposal,{question} / {third}{body}"
+    assert len(from_text(tmp_path, text, item="Q2", rater="Q1", score="Q3")) == 14
+
+
+def test_scores_that_became_dates_are_refused(tmp_path):
+    with pytest.raises(bi.RatingsError, match="made dates"):
+        from_text(tmp_path, "item,score / A,10-Jul / A,10-Aug / B,10-Mar / B,10-May")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ('item;score / A;"7,5; 6,5" / B;"3,5; 4" / C;6,5', {}, [7.5, 6.5, 3.5, 4, 6.5]),
+        ("item,score / A,8: accept; 6: weak accept / B,3 (poor); 5 (fair)", {}, [8, 6, 3, 5]),
+        ('item,score / A,"7,5" / B,"3,5"', {"decimal": "."}, [7, 5, 3, 5]),
+        (
+            'item,rater,score,note / A,R1,8,"Good. / See tables 1, 2, 3, and 4." / A,R2,3,ok',
+            {},
+            [8, 3],
+        ),
+    ],
+)
+def test_lists_and_quoted_prose(tmp_path, text, options, expected):
+    assert from_text(tmp_path, text, **options).score.tolist() == expected
+
+
+def test_a_merged_score_counts_once(tmp_path):
+    table = pd.DataFrame({"item": list("aabb"), "score": [1, 1, 2, 2], "note": list("wxyz")})
+    table.set_index(["item", "score", "note"]).to_excel(path := tmp_path / "t.xlsx")
+    assert bi.read_ratings(path).score.tolist() == [1, 2]
+
+
+def test_an_unscored_item_with_a_long_title_is_not_a_note():
+    table = wide([*NAMES, "Coral reefs under heat stress"], np.vstack([SCORES, [np.nan] * 3]))
+    assert list(bi.read_ratings(table, **WIDE).account.unscored) == [
+        "Coral reefs under heat stress"
+    ]
+
+
+def test_stacked_files_are_their_own_source(tmp_path):
+    files = [tmp_path / "Ann.csv", tmp_path / "Bo.csv"]
+    for file in files:
+        file.write_text("item,score,source\na,1,web\nb,2,web\n")
+    assert bi.read_ratings(files, rater="source").rater.names.tolist() == ["Ann", "Bo"]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        (
+            "No.,Project,Ann,Bo,Total,Rank,Amount / 1,Oak,8,6,14,1,900 / 2,Elm,3,4,7,2,650",
+            "--rater-columns Ann Bo",
+        ),
+        (
+            "Paper ID,Reviewer ID,Confidence score,Overall rating"
+            " / 1,7,3,8 / 1,9,4,6 / 2,7,4,3 / 2,9,2,5",
+            "--score 'Overall rating'",
+        ),
+        (
+            "Proposal,Reviewer 1,Score 1,Reviewer 2,Score 2 / a,11,8,12,6 / b,12,3,13,5",
+            "'Score 1=Reviewer 1'",
+        ),
+        ("Gutachter;Antrag;Punkte / X;a;8 / Y;a;6 / X;b;3 / Y;b;5", "--item Antrag"),
+        ("item,Ann (1=poor),Bo (1=poor) / a,8,6 / b,3,5", "'Ann (1=poor)'"),
+    ],
+)
+def test_check_sees_past_the_other_columns(tmp_path, capsys, text, flags):
+    (path := tmp_path / "t.csv").write_text(text.replace(" / ", "\n"))
+    assert main(["check", str(path)]) == 0
+    line = capsys.readouterr().out.splitlines()[-1]
+    assert flags in line and main(shlex.split(line)[1:]) == 0
+    assert "4 ratings of 2 items" in capsys.readouterr().out
 
 
 def laid_out(scores, items, raters, rng):
