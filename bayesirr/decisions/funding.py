@@ -17,6 +17,11 @@ from bayesirr.decisions import rules
 from bayesirr.decisions.merits import Merits
 from bayesirr.decisions.ranks import Entries, Ranking
 
+_SPENDING = {
+    "rank": "spent going down the ranking until the next item costs more than is left",
+    "value": "spent to maximise the expected number of truly top items, which favours cheap ones",
+}
+
 
 @dataclass(frozen=True)
 class FundingRule:
@@ -26,6 +31,7 @@ class FundingRule:
     share: float | Mapping[str, float] | None = None
     budget: float | Mapping[str, float] | None = None
     costs: str | Mapping[str, float] | pd.Series | None = None
+    rule: str = "rank"
     lottery: bool = False
     pooled: bool = False
 
@@ -34,6 +40,9 @@ class FundingRule:
             raise RatingsError("Give exactly one of `n_awards`, `share` and `budget`.")
         if (self.budget is None) != (self.costs is None):
             raise RatingsError("`budget` and `costs` go together. Give both, or neither.")
+        checks.choice("rule", self.rule, list(_SPENDING))
+        if self.rule == "value" and self.budget is None:
+            raise RatingsError("The value rule weighs costs. Give `budget` and `costs`.")
         if self.lottery and self.budget is not None:
             raise RatingsError("The lottery fills a number of places. Give `n_awards` or `share`.")
 
@@ -92,7 +101,7 @@ class FundingRule:
                 if isinstance(self.budget, Mapping | pd.Series)
                 else f"a budget of {self.budget:,.10g}"
             )
-            return f"{amount} {where}, spent to maximise the expected number of truly top items"
+            return f"{amount} {where}, {_SPENDING[self.rule]}"
         if isinstance(self.n_awards, int):
             amount = counted(self.n_awards, "award")
         else:
@@ -133,38 +142,50 @@ def award(ranking: Ranking, rule: FundingRule, seed: int) -> pd.DataFrame:
             ranking.draws[:, items], ranking.raw_rank[items], ranking.likeness.take(items)
         )
         if costs is not None:
-            parts.append(rules.by_budget(pool, costs[items], amounts[name], rng))
+            spend = rules.by_value if rule.rule == "value" else rules.by_rank
+            parts.append(spend(pool, costs[items], amounts[name], rng))
         elif rule.lottery:
             parts.append(rules.by_lottery(pool, amounts[name], rng))
         else:
             parts.append(rules.by_count(pool, amounts[name], rng))
     order = np.argsort(np.concatenate(list(entries.pools.values())))
-    top, funded, in_lottery, by_raw_mean = (
-        np.concatenate([getattr(part, name) for part in parts])[order]
-        for name in ("probability_top", "funded", "in_lottery", "by_raw_mean")
-    )
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([getattr(part, name) for part in parts])[order]
+
+    funded = joined("funded")
     columns = {
-        "probability_top": top,
-        "decision": np.select([in_lottery, funded], ["lottery", "fund"], "reject"),
+        "probability_top": joined("probability_top"),
+        "decision": np.select([joined("in_lottery"), funded], ["lottery", "fund"], "reject"),
         "funded": funded,
-        "funded_by_raw_mean": by_raw_mean,
+        "funded_by_raw_mean": joined("by_raw_mean"),
     }
-    index = pd.Index(entries.ratings.item.names, name="item")
-    return pd.DataFrame(columns | ({} if costs is None else {"cost": costs}), index)
+    if rule.lottery or rule.rule == "value":
+        columns["funded_by_ranking"] = joined("by_ranking")
+    if rule.lottery:
+        columns["chance_funded"] = joined("chance_funded").astype(float)
+    if costs is not None:
+        columns["cost"] = costs
+    return pd.DataFrame(columns, pd.Index(entries.ratings.item.names, name="item"))
 
 
 def comparison(table: pd.DataFrame) -> dict[str, float]:
-    """How a funded pool differs from the one that raw means would fund."""
-    funded = table["funded"]
+    """What the model changes against raw means, and what a lottery or the value rule adds."""
+    top = table["probability_top"]
     raw = table["funded_by_raw_mean"]
-    changed = int((funded & ~raw).sum())
+    ranking = table.get("funded_by_ranking", table["funded"])
+    chance = table.get("chance_funded", table["funded"])
+    changed = int((ranking & ~raw).sum())
     return {
-        "n_funded": int(funded.sum()),
+        "n_funded": int(table["funded"].sum()),
+        "n_funded_by_ranking": int(ranking.sum()),
         "n_funded_by_raw_mean": int(raw.sum()),
         "n_changed": changed,
-        "share_changed": changed / max(int(funded.sum()), 1),
-        "expected_top": float(table["probability_top"][funded].sum()),
-        "expected_top_by_raw_mean": float(table["probability_top"][raw].sum()),
+        "share_changed": changed / max(int(ranking.sum()), 1),
+        "n_moved": float(chance[~ranking].sum()),
+        "expected_top": float((top * chance).sum()),
+        "expected_top_by_ranking": float(top[ranking].sum()),
+        "expected_top_by_raw_mean": float(top[raw].sum()),
     }
 
 
@@ -241,7 +262,7 @@ class Funding(Result):
     def lines(self) -> pd.Series:
         """Each panel's funding line: midway between the last funded expected rank and the next.
 
-        It is NaN where the decisions do not follow expected rank, as with a budget.
+        It is NaN where the decisions do not follow expected rank, as under the value rule.
         """
 
         def line(pool: pd.DataFrame) -> float:
@@ -269,9 +290,43 @@ class Funding(Result):
             f"of which {winners:,} won (seed {self.seed})"
         )
 
+    @property
+    def passed_over(self) -> pd.Index:
+        """The rejected items that rank ahead of one that is funded, best first."""
+        table = self.scored
+        funded_ranks = table["expected_rank"].where(table["funded"])
+        last = funded_ranks.max()
+        if not self.pooled:
+            last = funded_ranks.groupby(table["panel"]).transform("max")
+        return table.index[(table["decision"] == "reject") & (table["expected_rank"] < last)]
+
+    @property
+    def reading(self) -> str:
+        """The model's effect on the list, and apart from it that of a lottery or the value rule."""
+        found = self.comparison
+        adjustment = (
+            f"by raw mean would pass over {found['n_changed']:,} of the "
+            f"{counted(int(found['n_funded_by_ranking']), 'item')} that the model's ranking funds "
+            f"({percent(found['share_changed'], 0)}). The expected number of truly top items is "
+            f"{found['expected_top_by_ranking']:.1f} by that ranking, against "
+            f"{found['expected_top_by_raw_mean']:.1f} by raw mean."
+        )
+        if self.lottery:
+            return (
+                f"With no lottery, funding {adjustment} On average over its draws, the lottery "
+                f"then moves {found['n_moved']:.1f} of the awards, and funds "
+                f"{found['expected_top']:.1f} truly top items."
+            )
+        if "funded_by_ranking" in self.table:
+            return (
+                f"Going down the ranks, funding {adjustment} The value rule funds "
+                f"{found['n_funded']:,}, of which {found['expected_top']:.1f} are expected to be "
+                "truly top. Any gain over the ranking comes from the costs."
+            )
+        return f"Funding {adjustment}"
+
     def printout(self) -> Printout:
         table = self.scored
-        found = self.comparison
         facts = {"Model": self.basis, "Rule": self.rule, "Outcome": self.outcome}
         if len(unscored := self.table.index.difference(table.index)):
             facts["Not decided"] = f"{quoted(unscored, most=20)}, for want of any score"
@@ -279,24 +334,22 @@ class Funding(Result):
         notes = []
         if (table["decision"] == "lottery").any():
             shown.append("funded")
-            notes.append(
-                "Those figures include the luck of the draw, which avoids deciding on tiny gaps."
-                if self.lottery
-                else "The scores cannot tell the items on the line apart, so they drew lots."
-            )
+            if not self.lottery:
+                notes.append(
+                    "The scores cannot tell the items on the line apart, so they drew lots."
+                )
         if "cost" in table:
             shown.append("cost")
             facts["Spent"] = f"{table['cost'][table['funded']].sum():,.10g}"
+            if len(passed := self.passed_over):
+                facts["Passed over"] = f"{quoted(passed, most=len(passed))}, for cheaper items"
         if self.pooled and table["panel"].nunique() > 1:
             notes.append(self.pooling)
         return Printout(
             "Funding decision",
             facts,
             {"Items funded or in the lottery": table.loc[table["decision"] != "reject", shown]},
-            f"Funding by raw mean would pass over {found['n_changed']:,} of the "
-            f"{found['n_funded']:,} funded items ({percent(found['share_changed'], 0)}). The "
-            f"expected number of truly top items funded is {found['expected_top']:.1f}, against "
-            f"{found['expected_top_by_raw_mean']:.1f} by raw mean.",
+            self.reading,
             notes,
         )
 

@@ -176,6 +176,8 @@ class Fit(Result):
             Give one: a number for every panel, or a mapping by panel.
         costs
             With `budget`: a column of the ratings, or a mapping from item to cost.
+        rule
+            With `budget`: "rank" goes down the ranking, and "value" buys the most truly top items.
         lottery
             Use the SNSF's rule, which draws lots among items on the funding line.
         pooled

@@ -64,6 +64,7 @@ FUNDING = {
     "share": Flag("N...", "the share to fund, likewise", values.by_panel),
     "budget": Flag("N...", "the money to spend, likewise", values.by_panel),
     "costs": Flag("COLUMN", "each item's cost, with --budget"),
+    "rule": Flag("rank|value", "go down the ranking (default), or buy the most top items"),
     "lottery": Flag("", "draw lots among items on the funding line"),
     "pooled": Flag("", "let all panels' items compete together"),
 }

@@ -93,15 +93,60 @@ def test_with_equal_numbers_of_ratings_the_order_is_that_of_the_means(best):
     assert all(fit.fund(n_awards=n).attrs["n_changed"] == 0 for n in range(10, 60, 5))
 
 
-def test_items_alike_draw_lots_under_a_budget_too():
+@pytest.mark.parametrize("spending", ["rank", "value"])
+def test_items_alike_draw_lots_under_a_budget_too(spending):
     fit = bi.fit_irr(
         from_rows([[9, 9], [7, 8], [8, 7], [2, 3], [1, 3]], best="high"), engine="exact"
     )
     rule = {"budget": 20, "costs": dict.fromkeys(fit.ratings.item.names, 10)}
-    tables = [fit.fund(**rule, seed=seed) for seed in range(12)]
+    tables = [fit.fund(**rule, rule=spending, seed=seed) for seed in range(12)]
     assert all(set(x["decision"][["P1", "P2"]]) == {"lottery"} for x in tables)
     assert {x["funded"]["P1"] for x in tables} == {True, False}
+    assert all(x.attrs["n_changed"] == x.attrs["n_moved"] == 0 for x in tables)
+
+
+def test_items_alike_with_different_costs_draw_lots_for_the_last_money():
+    rows = [[9, 9], [7, 8], [8, 7], [2, 3], [1, 3]]
+    fit = bi.fit_irr(from_rows(rows, best="high"), engine="exact", seed=1)
+    costs = {"P0": 10, "P1": 12, "P2": 8, "P3": 1, "P4": 1}
+    tables = [fit.fund(budget=25, costs=costs, seed=seed) for seed in range(12)]
+    assert all(set(x["decision"][["P1", "P2"]]) == {"lottery"} for x in tables)
+    assert {tuple(x.index[x["funded"]]) for x in tables} == {("P0", "P1"), ("P0", "P2")}
     assert all(x.attrs["n_changed"] == 0 for x in tables)
+
+
+@pytest.fixture(scope="module")
+def balanced_fit():
+    """With equal numbers of ratings, the model's order is that of the raw means."""
+    ratings = replace(bi.simulate_ratings(n_items=70, seed=1), best="high")
+    return bi.fit_irr(ratings, engine="exact", seed=1)
+
+
+def test_the_model_gets_no_credit_for_cheap_items(balanced_fit):
+    ranked = balanced_fit.merits().index
+    costs = dict.fromkeys(ranked, 10) | {ranked[3]: 60}
+    plain = balanced_fit.decide(budget=120, costs=costs)
+    assert plain.table["funded"].tolist() == [True] * 7 + [False] * 63
+    assert "Passed over" not in str(plain)
+    value = balanced_fit.decide(budget=120, costs=costs, rule="value")
+    assert value.passed_over.tolist() == [ranked[3]]
+    assert f"'{ranked[3]}', for cheaper items" in str(value)
+    assert value.comparison["expected_top"] > plain.comparison["expected_top"]
+    for found in (plain.comparison, value.comparison):
+        assert found["n_changed"] == 0
+        assert found["expected_top_by_ranking"] == found["expected_top_by_raw_mean"]
+
+
+def test_the_lottery_is_reported_apart_from_the_model_and_in_expectation(balanced_fit):
+    plain = balanced_fit.fund(n_awards=12)
+    draws = [balanced_fit.decide(n_awards=12, lottery=True, seed=seed) for seed in range(60)]
+    assert len({draw.reading for draw in draws}) == 1
+    found = draws[0].comparison
+    assert found["n_changed"] == 0
+    assert found["expected_top_by_ranking"] == pytest.approx(plain.attrs["expected_top"])
+    won = np.array([draw.table["funded"] for draw in draws])
+    assert found["n_moved"] == pytest.approx(won[:, ~plain["funded"]].sum(axis=1).mean(), rel=0.1)
+    assert found["expected_top"] == pytest.approx((won @ plain["probability_top"]).mean(), rel=0.02)
 
 
 @pytest.mark.stan

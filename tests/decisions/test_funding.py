@@ -24,7 +24,7 @@ def draws_of_ranks(rng, n, noise):
 def test_no_affordable_list_beats_the_knapsack(seed, budget):
     rng = np.random.default_rng(seed)
     costs = rng.uniform(1, 10, 9).round(2)
-    found = rules.by_budget(draws_of_ranks(rng, 9, 2), costs, budget, rng)
+    found = rules.by_value(draws_of_ranks(rng, 9, 2), costs, budget, rng)
     lists = np.array(list(product([0, 1], repeat=9)))
     best = (lists[lists @ costs <= budget] @ found.probability_top).max()
     assert (
@@ -32,6 +32,23 @@ def test_no_affordable_list_beats_the_knapsack(seed, budget):
         and costs[found.by_raw_mean].sum() <= budget + 1e-9
     )
     assert found.probability_top[found.funded].sum() == pytest.approx(best)
+
+
+@given(seeds, st.floats(0, 40))
+def test_a_budget_goes_down_the_ranking_and_raw_means_get_the_same_rule(seed, budget):
+    rng = np.random.default_rng(seed)
+    costs = rng.uniform(1, 10, 9)
+    pool = draws_of_ranks(rng, 9, 2)
+    found = rules.by_rank(pool, costs, budget, rng)
+    for ranks, funded in [(pool.expected, found.funded), (pool.raw_rank, found.by_raw_mean)]:
+        paid = []
+        for item in np.argsort(ranks, kind="stable"):
+            if costs[item] > budget:
+                continue
+            if costs[[*paid, item]].sum() > budget + 1e-9:
+                break
+            paid.append(item)
+        assert set(np.flatnonzero(funded)) == set(paid)
 
 
 @given(seeds, st.integers(0, 12), st.sampled_from([0.01, 1, 10]))
@@ -86,7 +103,7 @@ def test_amounts_are_per_panel_unless_pooled(panel_fit):
     assert funded(n_awards={"S1": 0, "S2": 5}, lottery=True) == [0, 5]
     assert sum(funded(n_awards=5, pooled=True)) == 5
     equal = pd.Series(10.0, panel_fit.merits().index)
-    assert panel_fit.fund(budget=35, costs=equal)["decision"].equals(
+    assert panel_fit.fund(budget=35, costs=equal, rule="value")["decision"].equals(
         panel_fit.fund(n_awards=3)["decision"]
     )
 
@@ -113,6 +130,8 @@ def test_asking_again_cannot_change_the_draw(panel_fit):
         {"n_awards": 99},
         {"share": 20},
         {"budget": 5},
+        {"n_awards": 2, "rule": "value"},
+        {"n_awards": 2, "rule": "cheapest"},
         {"n_awards": {"S1": 1}},
         {"budget": 5, "costs": {"P01": 1}},
     ],

@@ -123,7 +123,7 @@ def _funding(result: Funding) -> Story:
             )
         },
         f"The funding rule was {result.rule}{source}.",
-        f"{result.outcome}. {result.printout().reading}",
+        f"{result.outcome}. {result.reading}",
         ("heyard",) if result.lottery else (),
     )
 
