@@ -103,20 +103,21 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
-def distinct_cells(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_cells(cells: np.ndarray | pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's position among the distinct cells, and those cells, with '' for a blank."""
     try:
         codes, distinct = pd.factorize(cells)
     except TypeError:
         # A list in a cell cannot be hashed, but its text can.
         codes, distinct = pd.factorize(np.array([as_text(cell) for cell in cells], object))
+    distinct = np.asarray(distinct)
     if (blank := codes < 0).any():
         codes[blank] = len(distinct)
         distinct = np.append(distinct.astype(object), np.array([""], object))
     return codes, distinct
 
 
-def read_labels(cells: np.ndarray) -> Labels:
+def read_labels(cells: np.ndarray | pd.Series) -> Labels:
     """A column as text, with '' for a blank."""
     codes, distinct = distinct_cells(cells)
     values = distinct.tolist()

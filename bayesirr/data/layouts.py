@@ -141,7 +141,7 @@ def reshaped(table: Table, layout: Layout, decimal: str | None) -> Long:
     part = np.repeat(np.arange(len(parts)), n_rows)
 
     def read(names: list[Any]) -> Labels:
-        return side_by_side([read_labels(table.column(name)) for name in names])
+        return side_by_side([table.labels(name) for name in names])
 
     labels = {}
     for role, names in parts[0].named.items():

@@ -180,9 +180,7 @@ class _Reading:
             None if "rater" in labels else faults.likely_raters(self.table, self.used)
         )
         if self.unnamed_raters is not None:
-            labels["rater"] = read_labels(self.table.column(self.unnamed_raters)).take(
-                self.long.origin
-            )
+            labels["rater"] = self.table.labels(self.unnamed_raters).take(self.long.origin)
         for role in ("item", "rater", "panel"):
             if role in labels:
                 try:

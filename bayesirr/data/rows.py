@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, quoted
-from bayesirr.data.cells import ERROR_CELL, as_text, folded, read_labels, shape_of
+from bayesirr.data.cells import ERROR_CELL, as_text, folded, shape_of
 from bayesirr.data.layouts import Long
 from bayesirr.data.scores import Scores
 from bayesirr.data.table import Table, nearest
@@ -23,7 +23,7 @@ def not_chosen(table: Table, where: Any) -> np.ndarray:
         raise RatingsError("`where` must map columns to values, as in {'criterion': 'merit'}.")
     chosen = np.ones(len(table.rows), bool)
     for name, values in where.items():
-        column = read_labels(table.column(name))
+        column = table.labels(name)
         present = [folded(text) for text in column.names]
         wanted = [folded(value) for value in checks.several("where", values)]
         if absent := [value for value in wanted if value not in present]:

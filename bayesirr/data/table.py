@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common.errors import RatingsError, listed, quoted
-from bayesirr.data.cells import Labels, as_text, folded
+from bayesirr.data.cells import Labels, as_text, folded, read_labels
 
 SOURCE = "source"
 
@@ -102,6 +102,14 @@ class Table:
     def column(self, name: Any) -> np.ndarray:
         """The cells of one column."""
         return np.asarray(self.cells.iloc[:, self.position(name)])
+
+    def labels(self, name: Any) -> Labels:
+        """One column as text."""
+        column = self.cells.iloc[:, self.position(name)]
+        # pandas finds the distinct values of its own text type faster than those of objects.
+        return read_labels(
+            column if isinstance(column.dtype, pd.StringDtype) else np.asarray(column)
+        )
 
     def with_source(self) -> "Table":
         """The same, with a column that names each row's file or sheet."""

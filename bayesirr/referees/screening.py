@@ -15,7 +15,7 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.common.files import PathLike
 from bayesirr.common.result import Printout, Result, percent
-from bayesirr.data.cells import folded, read_labels
+from bayesirr.data.cells import folded
 from bayesirr.data.numbers import Marks, read_numbers
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.data.sources import open_table
@@ -79,9 +79,7 @@ def screen_counts(
     >>> bi.referees.screen_counts("counts.csv").table
     """
     table = open_table(source, [rater, n_reviews, disagreements], sheet)
-    cells = np.array(
-        [read_labels(table.column(name)).text() for name in (rater, n_reviews, disagreements)]
-    )
+    cells = np.array([table.labels(name).text() for name in (rater, n_reviews, disagreements)])
     used = (cells != "").any(axis=0)
     names = cells[0, used]
     rows = np.flatnonzero(used)

@@ -186,7 +186,9 @@ def test_a_list_to_fund_needs_no_raters_and_no_compiler(run, ratings):
     assert funded == set(expected.index[expected["funded"]])
     assert run("fund fit.nc --n-awards 4 --json") == first
     run("report fit.nc --n-awards 4")
-    assert "4 funded" in Path("bayesirr_report.html").read_text(encoding="utf-8")
+    assert bi.load("fit.nc").decide(n_awards=4).outcome in Path("bayesirr_report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 @pytest.mark.stan

@@ -89,7 +89,7 @@ def simulate_panel(
 
     Examples
     --------
-    >>> ratings, truth = simulate_panel(n_panels=2, n_items=20, sd_rater=0.8, seed=1)
+    >>> ratings, truth = bi.simulate_panel(n_panels=2, n_items=20, sd_rater=0.8, seed=1)
     >>> len(truth.merit)
     40
 
