@@ -184,8 +184,8 @@ def comparison(table: pd.DataFrame) -> dict[str, float]:
         "share_changed": changed / max(int(ranking.sum()), 1),
         "n_moved": float(chance[~ranking].sum()),
         "expected_top": float((top * chance).sum()),
-        "expected_top_by_ranking": float(top[ranking].sum()),
-        "expected_top_by_raw_mean": float(top[raw].sum()),
+        "expected_top_by_ranking": float((top * ranking).sum()),
+        "expected_top_by_raw_mean": float((top * raw).sum()),
     }
 
 
@@ -311,6 +311,9 @@ class Funding(Result):
             f"{found['expected_top_by_ranking']:.1f} by that ranking, against "
             f"{found['expected_top_by_raw_mean']:.1f} by raw mean."
         )
+        if found["n_funded_by_raw_mean"] != found["n_funded_by_ranking"]:
+            by_raw_mean = counted(int(found["n_funded_by_raw_mean"]), "item")
+            adjustment += f" By raw mean the money reaches {by_raw_mean}, so costs affect that gap."
         if self.lottery:
             return (
                 f"With no lottery, funding {adjustment} On average over its draws, the lottery "

@@ -137,6 +137,16 @@ def test_the_model_gets_no_credit_for_cheap_items(balanced_fit):
         assert found["expected_top_by_ranking"] == found["expected_top_by_raw_mean"]
 
 
+def test_lists_of_different_lengths_are_said_to_differ_by_cost():
+    rows = [[9], [9], [8, 9, 9, 9, 9, 9, 9, 9], [2, 6], [1, 5], [7, 3], [4, 1]]
+    fit = bi.fit_irr(from_rows(rows, best="high"), engine="exact", seed=1)
+    costs = dict.fromkeys(fit.ratings.item.names, 10) | {"P2": 20}
+    decision = fit.decide(budget=20, costs=costs)
+    assert decision.table.query("funded").index.tolist() == ["P2"]
+    assert "the money reaches 2 items" in decision.reading
+    assert "money reaches" not in fit.decide(budget=40, costs=costs).reading
+
+
 def test_the_lottery_is_reported_apart_from_the_model_and_in_expectation(balanced_fit):
     plain = balanced_fit.fund(n_awards=12)
     draws = [balanced_fit.decide(n_awards=12, lottery=True, seed=seed) for seed in range(60)]
