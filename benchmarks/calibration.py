@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from rounds import ODD_REFEREES, WORLDS, journal
 from scipy import stats
 from shared import run_chosen, show
 
@@ -89,29 +90,18 @@ def groups():
 
 
 def screening():
-    """False flags among honest referees, and contrarians found, at IRR 0.35."""
+    """False flags among honest referees, and each kind of odd one found."""
     rows = []
-    for n_raters, n_reviews, rater_share in product((2, 3), (10, 50, 200), (0, 0.15)):
+    for world, kind, n_reviews in product(WORLDS, ODD_REFEREES, (50, 200)):
         honest, found = [], []
-        for seed in range(20):
-            n_items = 200 * n_reviews // n_raters
-            ratings = bi.simulate_ratings(
-                n_items=n_items, n_raters=n_raters, pool=200, rater_share=rater_share, seed=seed
-            )
-            honest.append(bi.referees.screen(ratings, threshold=5.8).table["flagged"].mean())
-            table, planted = ratings.table, ratings.rater.names[::25]
-            table["score"] = table["score"].mask(
-                table["rater"].isin(planted), 11.6 - table["score"]
-            )
-            result = bi.referees.screen(
-                bi.read_ratings(table, rater="rater", best="high"), threshold=5.8
-            )
-            found.append(result.table["flagged"][planted].mean())
-        design = {"n_raters": n_raters, "n_reviews": n_reviews, "rater_share": rater_share}
-        rows.append(
-            design | {"honest_flagged": np.mean(honest), "contrarians_found": np.mean(found)}
-        )
-    show("Means over 20 journals of 200 referees", rows)
+        for seed, n_raters in product(range(5), (2, 3)):
+            ratings, odd = journal(world, kind, n_reviews, n_raters, seed)
+            flagged = bi.referees.screen(ratings, threshold=0).table["flagged"]
+            honest.append(flagged.drop(odd).mean())
+            found.append(flagged[odd].mean())
+        design = {"world": world, "odd": kind, "n_reviews": n_reviews}
+        rows.append(design | {"honest_flagged": np.mean(honest), "found": np.mean(found)})
+    show("Means over 10 journals of 200 referees, a tenth of them odd", rows)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 // score = mean + item effect + rater effect + residual, for any incomplete design.
 // The factor with more levels is integrated out ("collapsed"), and the other is sampled
 // ("explicit"), so time and memory grow with the ratings. Scores arrive standardised.
+// If the design has parts, an item's effect is its part's mean plus a normal with SD sd_item.
 functions {
   #include functions/priors.stan
   #include functions/coordinates.stan
+  #include functions/parts.stan
 }
 data {
   int<lower=0, upper=1> items_explicit;    // 1 if the items are sampled, 0 if the raters are
@@ -16,13 +18,23 @@ data {
   vector[n_explicit] lone_sums;            // the sum of their scores
   real<lower=0> lone_squares;              // the sum of all their squared scores
   int<lower=1> n_collapsed;                // collapsed levels with several ratings
-  int<lower=1> n_links;                    // their ratings
-  array[n_links] int link_explicit;        // each one's explicit level, by collapsed level
+  int<lower=1> n_links;                    // their links to explicit levels, and then to parts
+  array[n_links] int link_explicit;        // what each links to, by collapsed level
+  vector[n_links] link_count;              // and through how many ratings
   array[n_collapsed + 1] int link_start;   // where each collapsed level's links start
   vector[n_collapsed] collapsed_sums;      // the sum of each collapsed level's scores
   int<lower=1> n_groups;                   // distinct sizes of those levels
   vector[n_groups] sizes;                  // the sizes, rising
   array[n_groups] int counts;              // levels of each size; levels are in this order
+  #include functions/part_data.stan
+  vector[n_parts] part_ratings;            // ratings in each part
+  vector[n_parts] part_sums;               // and the sum of their scores
+  int<lower=0> n_seats;                    // the parts' links to explicit levels, as above
+  array[n_seats] int seat_explicit;
+  vector[n_seats] seat_count;
+  array[n_parts + 1] int seat_start;
+  array[3] real part_prior;                // on sd_part: its family and two parameters
+  real<lower=0> part_limit;                // a uniform prior's limit; 0 for no limit
   #include functions/prior_data.stan
   real mean_centre;                        // centre of the t(3) prior on the mean
   real<lower=0> mean_scale;                // and its scale
@@ -36,10 +48,10 @@ data {
   real<lower=0> level_width;
   vector[n_explicit] effect_guess;
   vector<lower=0>[n_explicit] effect_precision;
+  vector<lower=0>[n_parts] part_overlap;   // the collapsed variance's share in a part's mean
 }
 transformed data {
   real n_ratings = sum(explicit_sizes);
-  vector[n_links] ones = rep_vector(1, n_links);
 }
 parameters {
   array[2] real z_ratio;
@@ -47,6 +59,8 @@ parameters {
   real z_level;
   real z_average;
   vector[n_explicit] z_effect;
+  array[n_divided] real z_sd_part;
+  vector[n_parts] z_part;
 }
 transformed parameters {
   real mean_score;
@@ -67,6 +81,19 @@ transformed parameters {
     sd_rater = ratios[2] * sd_residual;
     mean_score = level - ratio[1] * sd_residual / sqrt(n_explicit) * z_average;
   }
+  array[n_divided] real sd_part;
+  vector[n_parts] part_mean;
+  if (n_parts > 0) {
+    sd_part[1] = small_sd_jacobian(6 + 5 * z_sd_part[1], part_limit);
+    vector[n_explicit] spread = effect_spread(items_explicit ? sd_item : sd_rater, effect_precision);
+    vector[n_explicit] raw = placed(z_effect, spread, effect_guess, effect_precision);
+    vector[n_parts] left = part_sums - csr_matrix_times_vector(
+        n_parts, n_explicit, seat_count, seat_explicit, seat_start, raw + (level - mean(raw)));
+    vector[n_parts] variance = square(sd_residual) ./ part_ratings
+                               + square(items_explicit ? sd_rater : sd_item) * part_overlap;
+    part_mean = part_means_jacobian(z_part, sd_part[1], left ./ part_ratings, inv(variance),
+                                    part_size, part_start);
+  }
 }
 model {
   real sd_explicit = items_explicit ? sd_item : sd_rater;
@@ -84,13 +111,22 @@ model {
 
   vector[n_explicit] fitted = raw + (level - raw_average);
   vector[n_explicit] fitted_squared = square(fitted);
-  vector[n_collapsed] left = collapsed_sums
-      - csr_matrix_times_vector(n_collapsed, n_explicit, ones, link_explicit, link_start, fitted);
+  vector[n_collapsed] left = collapsed_sums - csr_matrix_times_vector(
+      n_collapsed, n_explicit + n_parts, link_count, link_explicit, link_start,
+      append_row(fitted, part_mean));
   real residual = sum_squares - 2 * dot_product(explicit_sums, fitted)
                   + dot_product(explicit_sizes, fitted_squared)
                   - relative_variance / (1 + relative_variance)
                     * (lone_squares - 2 * dot_product(lone_sums, fitted)
                        + dot_product(lone_sizes, fitted_squared));
+  if (n_parts > 0) {
+    // No level is folded in a design with parts, so the lone terms above need no change.
+    vector[n_parts] part_left = part_sums - csr_matrix_times_vector(
+        n_parts, n_explicit, seat_count, seat_explicit, seat_start, fitted);
+    residual += dot_product(part_mean, part_ratings .* part_mean - 2 * part_left);
+    part_mean ~ part_means(sd_part[1], 1);
+    sd_part[1] ~ chosen(part_prior);
+  }
   real log_determinant = sum(lone_sizes) * log1p(relative_variance);
   int start = 1;
   for (g in 1:n_groups) {

@@ -7,6 +7,11 @@ functions {
   #include functions/coordinates.stan
   #include functions/ordinal.stan
   #include functions/stages.stan
+  #include functions/parts.stan
+
+  real density_so_far_lp() {
+    return target();
+  }
 }
 data {
   int<lower=1> n_items;
@@ -39,6 +44,9 @@ data {
   array[n_cells] int cell_high;
   vector[n_cells] cell_count;                // non-readers who gave that score
 
+  #include functions/part_data.stan
+  array[n_items] int item_part;              // n_parts + 1 if the item's panel has no parts
+
   #include functions/prior_data.stan
   real<lower=0> concentration;               // Dirichlet prior on the shares of the scale points
   int<lower=0, upper=n_panels> n_varying;    // 0 if there is one set of thresholds
@@ -46,7 +54,7 @@ data {
 
   // Each parameter's position among the priors and in `shared`.
   int at_sd_rater, at_sd_residual, at_rater_mean;
-  int at_sd_shift, at_sd_stretch, at_sd_gap;
+  int at_sd_shift, at_sd_stretch, at_sd_gap, at_sd_part;
   int at_post_own, at_post_discussion, at_post_other, at_sd_post;
   int at_nonreader_discussion, at_nonreader_reader, at_sd_nonreader;
 
@@ -55,6 +63,8 @@ data {
   int<lower=0> n_free;
   vector[n_priors + n_cuts] shared_centre;
   matrix[n_priors + n_cuts, n_free] shared_basis;
+  // 1 if that is what other panels showed, with z_shared standard normal. It replaces the priors.
+  int<lower=0, upper=1> carried;
 
   // Rough estimates that place the coordinates. None of these changes the posterior.
   real<lower=0> ratio_width;
@@ -90,6 +100,11 @@ transformed data {
   array[n_post] int post_discussed = reader_discussed[post_reader];
   vector[n_discussed] n_heard;
   vector[n_post] n_others;
+  array[n_items] int by_part = sort_indices_asc(item_part);
+  array[n_parts + 1] int member_start = rep_array(1, n_parts + 1);
+  for (p in 1:n_parts) {
+    member_start[p + 1] = member_start[p] + to_int(part_size[p]);
+  }
   for (d in 1:n_discussed) {
     n_heard[d] = source_start[d + 1] - source_start[d];
   }
@@ -104,6 +119,7 @@ parameters {
   vector[n_varying] z_stretch;
   vector[n_gaps] z_gap;
   vector[n_raters] z_rater;
+  vector[n_parts] z_part;
   vector[n_items] z_merit;
   vector[n_latent] z_pre;
   vector[n_post] z_post;
@@ -146,6 +162,10 @@ transformed parameters {
   real sd_shift = small_sd_jacobian(shared[at_sd_shift], prior_limit[at_sd_shift]);
   real sd_stretch = small_sd_jacobian(shared[at_sd_stretch], prior_limit[at_sd_stretch]);
   real sd_gap = small_sd_jacobian(shared[at_sd_gap], prior_limit[at_sd_gap]);
+  real sd_part = small_sd_jacobian(shared[at_sd_part], prior_limit[at_sd_part]);
+  if (carried) {
+    jacobian += -density_so_far_lp();  // That density is of z_shared, so it needs no Jacobian.
+  }
   vector[n_varying] shift;
   vector[n_varying] stretch;
   vector[n_gaps] gap;
@@ -167,7 +187,8 @@ transformed parameters {
       = sd_total * effects_jacobian(z_rater, sd_rater / sd_total, rater_guess, rater_precision);
   jacobian += n_raters * log(sd_total);
 
-  // Merits: his mu.
+  // Merits: his mu, about the mean of their part.
+  vector[n_parts] part_mean;
   vector[n_items] merit;
   {
     real noise = square(sd_residual) + lone_share * square(sd_rater) + rounding * square(sd_total);
@@ -175,32 +196,52 @@ transformed parameters {
         n_items, n_edges + n_raters, guess_weight, guess_column, guess_start,
         append_row(append_row(thresholds, [sd_total, rater_mean]'), rater_effect));
     vector[n_items] precision = merit_readers / noise + merit_later;
-    merit = effects_jacobian(z_merit, 1.0, guess, precision);
+    if (n_parts == 0) {
+      merit = effects_jacobian(z_merit, 1.0, guess, precision);
+    } else {
+      vector[n_items] weight = (precision ./ (1 + precision))[by_part];
+      vector[n_items] weighted = weight .* guess[by_part];
+      vector[n_parts] total = group_sums(weight, member_start);
+      part_mean = part_means_jacobian(z_part, sd_part, group_sums(weighted, member_start) ./ total,
+                                      total, part_size, part_start);
+      vector[n_items] centre = append_row(part_mean, 0)[item_part];
+      merit = centre + effects_jacobian(z_merit, 1.0, guess - centre, precision);
+    }
   }
 }
 model {
-  // Priors. Merit has SD 1, so the two pre-score SDs are already ratios to it.
-  if (n_irr_shape == 0) {
-    sd_rater ~ chosen(prior[at_sd_rater]);
-    sd_residual ~ chosen(prior[at_sd_residual]);
+  if (carried) {
+    z_shared ~ std_normal();
   } else {
-    {sd_rater, sd_residual} ~ beta_irr(irr_shape);
+    // Priors. Merit has SD 1 within a part, so the pre-score SDs are ratios to it.
+    if (n_irr_shape == 0) {
+      sd_rater ~ chosen(prior[at_sd_rater]);
+      sd_residual ~ chosen(prior[at_sd_residual]);
+    } else {
+      {sd_rater, sd_residual} ~ beta_irr(irr_shape);
+    }
+    target += chosen_lpdf(abs(rater_mean) | prior[at_rater_mean]);  // mirrored about zero
+    post_own ~ chosen(prior[at_post_own]);
+    post_discussion ~ chosen(prior[at_post_discussion]);
+    post_other ~ chosen(prior[at_post_other]);
+    sd_post ~ chosen(prior[at_sd_post]);
+    nonreader_discussion ~ chosen(prior[at_nonreader_discussion]);
+    nonreader_reader ~ chosen(prior[at_nonreader_reader]);
+    sd_nonreader ~ chosen(prior[at_sd_nonreader]);
+    sd_shift ~ chosen(prior[at_sd_shift]);
+    sd_stretch ~ chosen(prior[at_sd_stretch]);
+    sd_gap ~ chosen(prior[at_sd_gap]);
+    sd_part ~ chosen(prior[at_sd_part]);
+    target += (concentration - 1) * sum(log_shares);  // Dirichlet, in logs since shares underflow
   }
-  target += chosen_lpdf(abs(rater_mean) | prior[at_rater_mean]);  // mirrored about zero
-  post_own ~ chosen(prior[at_post_own]);
-  post_discussion ~ chosen(prior[at_post_discussion]);
-  post_other ~ chosen(prior[at_post_other]);
-  sd_post ~ chosen(prior[at_sd_post]);
-  nonreader_discussion ~ chosen(prior[at_nonreader_discussion]);
-  nonreader_reader ~ chosen(prior[at_nonreader_reader]);
-  sd_nonreader ~ chosen(prior[at_sd_nonreader]);
-  sd_shift ~ chosen(prior[at_sd_shift]);
-  sd_stretch ~ chosen(prior[at_sd_stretch]);
-  sd_gap ~ chosen(prior[at_sd_gap]);
-  target += (concentration - 1) * sum(log_shares);  // Dirichlet, in logs since shares underflow
 
   // Effects.
-  merit ~ std_normal();
+  if (n_parts == 0) {
+    merit ~ std_normal();
+  } else {
+    merit ~ normal(append_row(part_mean, 0)[item_part], 1);
+    part_mean ~ part_means(sd_part, n_divided);
+  }
   rater_effect ~ normal(0, sd_rater);
   shift ~ normal(0, sd_shift);
   stretch ~ normal(0, sd_stretch);

@@ -39,6 +39,11 @@ def percent(share: float, digits: int | None = None) -> str:
     return f"{share * 100:g}%" if digits is None else f"{share:.{digits}%}"
 
 
+def amount(value: float) -> str:
+    """A sum of money or a score as a person writes it: 557,000 or 2.5."""
+    return f"{value:,.12g}"
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
@@ -82,6 +87,10 @@ class Result:
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table of the result, unrounded, by name."""
         raise NotImplementedError
+
+    def front_sheets(self) -> dict[str, pd.DataFrame]:
+        """The sheets that a workbook opens on, with plain headings."""
+        return {}
 
     @property
     def alert(self) -> str:

@@ -65,17 +65,11 @@ class Design:
         return float(np.clip(1 - self.q * self.k, 0, 1))
 
     @cached_property
-    def parts(self) -> np.ndarray:
+    def components(self) -> np.ndarray:
         """For each item, the number of the group of items linked to it by shared raters."""
-        n_items = len(self.item.names)
         if self.rater is None:
-            return np.arange(n_items)
-        nodes = n_items + len(self.rater.names)
-        links = scipy.sparse.coo_array(
-            (np.ones(len(self.item.codes), bool), (self.item.codes, n_items + self.rater.codes)),
-            shape=(nodes, nodes),
-        )
-        return scipy.sparse.csgraph.connected_components(links, directed=False)[1][:n_items]
+            return np.arange(len(self.item.names))
+        return components(self.item.codes, self.rater.codes)
 
     def per_item(self) -> str:
         """The ratings per item, in words."""
@@ -86,7 +80,7 @@ class Design:
         facts = {"Per item": self.per_item()}
         if self.rater is not None:
             facts["Per rater"] = _spread(self.rater.counts, "seen once")
-            sizes = np.bincount(self.parts)
+            sizes = np.bincount(self.components)
             facts["Links"] = (
                 "all items are linked by shared raters"
                 if len(sizes) == 1
@@ -107,6 +101,16 @@ class Design:
             "panel, and each is taken to be one person. If they are seats (R1, R2, ...), "
             "give each person a label of their own."
         ]
+
+
+def components(item: np.ndarray, rater: np.ndarray) -> np.ndarray:
+    """`Design.components`, from the codes of each rating's item and rater."""
+    n_items = item.max() + 1
+    nodes = n_items + rater.max() + 1
+    links = scipy.sparse.coo_array(
+        (np.ones(len(item), bool), (item, n_items + rater)), shape=(nodes, nodes)
+    )
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1][:n_items]
 
 
 def _spread(counts: np.ndarray, once: str) -> str:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common.errors import RatingsError, quoted
-from bayesirr.data.cells import as_text, distinct_cells
-from bayesirr.data.numbers import read_numbers
+from bayesirr.data.cells import Labels, as_text, distinct_cells
+from bayesirr.data.numbers import Marks, read_numbers
 from bayesirr.data.ratings import Ratings
 
 
@@ -36,25 +36,40 @@ def best_first(ratings: Ratings, *, rank: str | None = None) -> np.ndarray:
     return by_label[np.lexsort([key[by_label] for key in reversed(keys)])]
 
 
-def item_numbers(ratings: Ratings, name: str, *, money: bool = False) -> np.ndarray:
-    """A column with one number for each item, such as a rank or a cost."""
-    codes, cells = distinct_cells(ratings.other_column(name))
+def item_numbers(
+    ratings: Ratings, name: str, *, money: bool = False, needed: np.ndarray | bool = True
+) -> np.ndarray:
+    """A column with one number for each item that is `needed`, such as a rank or a cost."""
+    cells = ratings.other_column(name)
+    return number_each(ratings.item, cells, name, ratings.account.marks, money, needed)
+
+
+def number_each(
+    item: Labels,
+    column: np.ndarray,
+    name: str,
+    marks: Marks,
+    money: bool,
+    needed: np.ndarray | bool,
+) -> np.ndarray:
+    """`item_numbers`, from the cells of a column and the item of each."""
+    codes, cells = distinct_cells(column)
     try:
-        numbers = read_numbers(cells, ratings.account.marks, money=money)[0][codes]
+        numbers = read_numbers(cells, marks, money=money)[0][codes]
     except RatingsError as error:
         raise RatingsError(f"Column '{name}': {error}") from None
     # A number may be given once, beside just one of the item's ratings.
-    found = pd.Series(numbers).groupby(ratings.item.codes).agg(["min", "max"])
+    found = pd.Series(numbers).groupby(item.codes).agg(["min", "max"])
     unread = np.isnan(numbers) & np.array([bool(as_text(cell)) for cell in cells])[codes]
     faults = {
-        "is not a number": np.bincount(ratings.item.codes, unread) > 0,
+        "is not a number": np.bincount(item.codes, unread) > 0,
         "is blank": found["min"].isna().to_numpy(),
         "varies within the item": (found["min"] < found["max"]).to_numpy(),
     }
     for fault, bad in faults.items():
-        if bad.any():
+        if (bad & needed).any():
             raise RatingsError(
                 f"Column '{name}' needs one number for every item, but {fault} for "
-                f"{quoted(ratings.item.names[bad])}. Correct them."
+                f"{quoted(item.names[bad & needed])}. Correct them."
             )
     return found["min"].to_numpy()

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.common.result import Printout, Result
 from bayesirr.data import remarks
 from bayesirr.data.account import Account
-from bayesirr.data.cells import Labels, by_case, read_labels
+from bayesirr.data.cells import Labels, by_case, folded, read_labels
 from bayesirr.data.design import Design, ItemScores
 from bayesirr.data.slices import Slice
 from bayesirr.data.table import column_position
@@ -83,6 +84,12 @@ class Ratings(Result):
     def grades(self) -> list[str]:
         """The scale's grades in rising order, or none if the scores are numbers."""
         return [point for point in self.scale or () if isinstance(point, str)]
+
+    def on_scale(self, name: str, value: Any) -> float:
+        """An option that is a score or, on a scale of grades, a grade."""
+        if grades := [folded(grade) for grade in self.grades]:
+            return grades.index(checks.choice(name, folded(value), grades)) + 1.0
+        return checks.number(name, value)
 
     def direction(self, purpose: str) -> int:
         """+1 if high scores are best and -1 if low scores are. Never guessed."""

@@ -1,179 +1,45 @@
-"""From draws of merit to a list to fund."""
+"""A funding decision, and what it says against funding by raw mean."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
-from bayesirr.common.result import Printout, Result, marked, percent
-from bayesirr.data.cells import as_text, read_labels
-from bayesirr.data.order import item_numbers
+from bayesirr.common.result import Printout, Result, amount, marked, percent
+from bayesirr.data.cells import read_labels
+from bayesirr.data.lists import known_labels
 from bayesirr.data.ratings import Ratings
-from bayesirr.decisions import rules
-from bayesirr.decisions.merits import Merits
-from bayesirr.decisions.ranks import Entries, Ranking
+from bayesirr.decisions.awards import award
+from bayesirr.decisions.explanation import Explanation, explain
+from bayesirr.decisions.further import next_reviews
+from bayesirr.decisions.merits import Merits, Pooled
+from bayesirr.decisions.policy import FundingRule
+from bayesirr.decisions.sheets import decision_sheets
 
-_SPENDING = {
-    "rank": "spent going down the ranking until the next item costs more than is left",
-    "value": "spent to maximise the expected number of truly top items, which favours cheap ones",
-}
-
-
-@dataclass(frozen=True)
-class FundingRule:
-    """How much there is to give, and how. See `Fit.decide`."""
-
-    n_awards: int | Mapping[str, int] | None = None
-    share: float | Mapping[str, float] | None = None
-    budget: float | Mapping[str, float] | None = None
-    costs: str | Mapping[str, float] | pd.Series | None = None
-    rule: str = "rank"
-    lottery: bool = False
-    pooled: bool = False
-
-    def __post_init__(self) -> None:
-        if sum(x is not None for x in (self.n_awards, self.share, self.budget)) != 1:
-            raise RatingsError("Give exactly one of `n_awards`, `share` and `budget`.")
-        if (self.budget is None) != (self.costs is None):
-            raise RatingsError("`budget` and `costs` go together. Give both, or neither.")
-        checks.choice("rule", self.rule, list(_SPENDING))
-        if self.rule == "value" and self.budget is None:
-            raise RatingsError("The value rule weighs costs. Give `budget` and `costs`.")
-        if self.lottery and self.budget is not None:
-            raise RatingsError("The lottery fills a number of places. Give `n_awards` or `share`.")
-
-    def check(self, ratings: Ratings) -> None:
-        """Refuse a rule that does not suit the round, before minutes are spent on a fit."""
-        ratings.direction("Funding")
-        self.amounts(Entries(ratings, self.pooled))
-        self.item_costs(ratings)
-
-    def amounts(self, entries: Entries) -> dict[str, Any]:
-        """Each pool's number of awards, or its budget."""
-        sizes = {pool: len(items) for pool, items in entries.pools.items()}
-        name = next(
-            name for name in ("n_awards", "share", "budget") if getattr(self, name) is not None
-        )
-        given = getattr(self, name)
-        if not isinstance(given, Mapping | pd.Series):
-            values = dict.fromkeys(sizes, given)
-        elif self.pooled:
-            raise RatingsError(f"With `pooled`, `{name}` is one number for the whole round.")
-        else:
-            values = _by_label(name, given, list(sizes), "panel")
-        if name == "budget":
-            return {pool: checks.at_least(name, values[pool], 0) for pool in sizes}
-        if name == "share":
-            shares = {pool: checks.share(name, values[pool], zero=True, one=True) for pool in sizes}
-            return {pool: int(shares[pool] * size + 0.5 + 1e-9) for pool, size in sizes.items()}
-        awards = {pool: checks.whole(name, values[pool], least=0) for pool in sizes}
-        if all(awards[pool] > size for pool, size in sizes.items()):
-            raise RatingsError(
-                "`n_awards` is more than the items in "
-                f"{'the round' if len(sizes) == 1 else 'any panel'} "
-                f"(at most {max(sizes.values()):,}). It counts awards in each "
-                "panel, unless `pooled`."
-            )
-        return {pool: min(awards[pool], size) for pool, size in sizes.items()}
-
-    def item_costs(self, ratings: Ratings) -> np.ndarray | None:
-        """Each item's cost, if there is a budget."""
-        if self.costs is None:
-            return None
-        if isinstance(self.costs, str):
-            values = item_numbers(ratings, self.costs, money=True).tolist()
-        elif isinstance(self.costs, Mapping | pd.Series):
-            values = list(_by_label("costs", self.costs, list(ratings.item.names), None).values())
-        else:
-            raise RatingsError("`costs` must name a column, or map each item's label to its cost.")
-        pairs = zip(ratings.item.names, values, strict=True)
-        return np.array([checks.at_least(f"costs['{item}']", cost, 0) for item, cost in pairs])
-
-    def __str__(self) -> str:
-        where = "over all panels together" if self.pooled else "in each panel"
-        if self.budget is not None:
-            amount = (
-                "the given budget"
-                if isinstance(self.budget, Mapping | pd.Series)
-                else f"a budget of {self.budget:,.10g}"
-            )
-            return f"{amount} {where}, {_SPENDING[self.rule]}"
-        if isinstance(self.n_awards, int):
-            amount = counted(self.n_awards, "award")
-        else:
-            amount = (
-                f"the top {percent(self.share)}"
-                if isinstance(self.share, int | float)
-                else "the given number of awards"
-            )
-        how = (
-            "with a lottery among those on the funding line"
-            if self.lottery
-            else "to those most likely to be truly top"
-        )
-        return f"{amount} {where}, {how}"
+OTHER_POOLING = "funded_by_other_pooling"
 
 
-def _by_label(name: str, given: Any, labels: list[str], closed: str | None) -> dict[str, Any]:
-    """The values for `labels`, in order. With `closed`, other labels are a mistake."""
-    values = {as_text(label): value for label, value in given.items()}
-    if len(values) < len(given):
-        raise RatingsError(f"`{name}` gives some label more than once. Give each once.")
-    if absent := [label for label in labels if label not in values]:
-        raise RatingsError(f"`{name}` has no value for {quoted(absent)}. Add them.")
-    if closed and (unknown := sorted(set(values) - set(labels))):
-        raise RatingsError(f"`{name}` names {quoted(unknown)}, but there is no such {closed}.")
-    return {label: values[label] for label in labels}
+def seed_of_round(ratings: Ratings) -> int:
+    """A seed that the items' labels and scores fix, so that refitting cannot redraw a tie."""
+    ordered = ratings.in_order()
+    standing = ratings.direction("Funding") * (ordered.score - ordered.score[0])
+    steps = np.sign(np.diff(standing)).astype(int).tolist()
+    return zlib.crc32(repr([ordered.item.names.tolist(), steps]).encode()) // 2
 
 
-def award(ranking: Ranking, rule: FundingRule, seed: int) -> pd.DataFrame:
-    """Each item's probability of being top, and the decision on it."""
-    entries = ranking.entries
-    amounts = rule.amounts(entries)
-    costs = rule.item_costs(entries.ratings)
-    rng = np.random.default_rng(seed)
-    parts = []
-    for name, items in entries.pools.items():
-        pool = rules.Pool(
-            ranking.draws[:, items], ranking.raw_rank[items], ranking.likeness.take(items)
-        )
-        if costs is not None:
-            spend = rules.by_value if rule.rule == "value" else rules.by_rank
-            parts.append(spend(pool, costs[items], amounts[name], rng))
-        elif rule.lottery:
-            parts.append(rules.by_lottery(pool, amounts[name], rng))
-        else:
-            parts.append(rules.by_count(pool, amounts[name], rng))
-    order = np.argsort(np.concatenate(list(entries.pools.values())))
-
-    def joined(name: str) -> np.ndarray:
-        return np.concatenate([getattr(part, name) for part in parts])[order]
-
-    funded = joined("funded")
-    columns = {
-        "probability_top": joined("probability_top"),
-        "decision": np.select([joined("in_lottery"), funded], ["lottery", "fund"], "reject"),
-        "funded": funded,
-        "funded_by_raw_mean": joined("by_raw_mean"),
-    }
-    if rule.lottery or rule.rule == "value":
-        columns["funded_by_ranking"] = joined("by_ranking")
-    if rule.lottery:
-        columns["chance_funded"] = joined("chance_funded").astype(float)
-    if costs is not None:
-        columns["cost"] = costs
-    return pd.DataFrame(columns, pd.Index(entries.ratings.item.names, name="item"))
+def _by_ranking(table: pd.DataFrame) -> pd.Series:
+    return table.get("funded_by_ranking", table["funded"])
 
 
 def comparison(table: pd.DataFrame) -> dict[str, float]:
     """What the model changes against raw means, and what a lottery or the value rule adds."""
     top = table["probability_top"]
     raw = table["funded_by_raw_mean"]
-    ranking = table.get("funded_by_ranking", table["funded"])
+    ranking = _by_ranking(table)
     chance = table.get("chance_funded", table["funded"])
     changed = int((ranking & ~raw).sum())
     return {
@@ -195,34 +61,51 @@ class Funding(Result):
 
     table: pd.DataFrame
     rule: str
-    pooled: bool
-    lottery: bool
+    pooled: Pooled
+    lottery: bool | str
     level: float
     seed: int
     basis: str
     pooling: str
     _alert: str
+    notes: tuple[str, ...] = ()
+    _source: tuple[Callable[[], Merits], FundingRule] | None = None
 
     @classmethod
     def decided(
-        cls, merits: Merits, rule: FundingRule, level: float, seed: int, basis: str, alert: str
+        cls,
+        source: Callable[[], Merits],
+        rule: FundingRule,
+        *,
+        level: float,
+        seed: int,
+        basis: str,
+        alert: str,
+        notes: list[str],
     ) -> "Funding":
         """Apply a rule to draws of merit from the model that `basis` names."""
-        awards = award(merits.ranking(rule.pooled), rule, seed)
-        table = merits.items(rule.pooled, level).join(awards)
-        table = marked(merits.ratings.with_unscored(table, decision="unscored"), alert)
+        merits = source()
+        table = award(merits, rule, level, seed)
+        if rule.pooled and merits.on_one_scale:
+            other = replace(rule, pooled="scores" if rule.pooled is True else True)
+            table.insert(
+                len(table.columns) - 1,
+                OTHER_POOLING,
+                _by_ranking(award(merits, other, level, seed)),
+            )
+        table = marked(table, alert)
         table.attrs = comparison(table) | {
             "n_items": len(table),
-            "rule": str(rule),
+            "rule": rule.in_words(merits.ratings),
             "pooled": rule.pooled,
             "lottery": rule.lottery,
             "level": level,
             "seed": seed,
             "basis": basis,
-            "pooling": merits.pooling,
+            "pooling": merits.pooling(rule.pooled),
             "alert": alert,
         }
-        return cls.of(table)
+        return replace(cls.of(table), notes=tuple(notes), _source=(source, rule))
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Funding":
@@ -237,7 +120,7 @@ class Funding(Result):
         keys = (
             [table["expected_rank"]] if table.attrs["pooled"] else [table["expected_rank"], panel]
         )
-        keys.append(table["decision"] == "unscored")
+        keys.append(table["expected_rank"].isna())
         return cls(table.iloc[np.lexsort(keys)], *(table.attrs[name] for name in settings))
 
     @property
@@ -246,8 +129,73 @@ class Funding(Result):
 
     @property
     def scored(self) -> pd.DataFrame:
-        """The table without the items that have no score."""
-        return self.table[self.table["decision"] != "unscored"]
+        """The table without the items that are excluded or have no score."""
+        return self.table[self.table["expected_rank"].notna()]
+
+    def _merits_and_rule(self) -> tuple[Merits, FundingRule]:
+        if self._source is None:
+            raise RatingsError("This needs the fit's draws. Use the result of `decide`.")
+        return self._source[0](), self._source[1]
+
+    def explain(self, item: Any) -> Explanation:
+        """The decision on one item, for its applicant, with no reviewer or other item named.
+
+        Returns
+        -------
+        Explanation
+            A `paragraph`, and a `table` that goes from the scores to the funding line.
+
+        Examples
+        --------
+        >>> bi.fit_irr(ratings, engine="exact").decide(n_awards=5).explain(ratings.item.names[0])
+        """
+        if not np.isscalar(item):
+            raise RatingsError("`explain` takes one item's label.")
+        (label,) = known_labels("explain", item, self.table.index, "item")
+        pool = self.table
+        if not self.pooled:
+            pool = pool[pool["panel"] == pool.loc[label, "panel"]]
+        return explain(*self._merits_and_rule(), pool, label, self.alert)
+
+    def next_reviews(self, n: int, *, conflicts: Any = None, max_load: Any = None) -> pd.DataFrame:
+        """The `n` items on which one more review is best spent, and who should give each.
+
+        Parameters
+        ----------
+        conflicts
+            (item, rater) pairs to avoid, or a table or file with those two columns.
+        max_load
+            The most extra reviews for one rater, or a mapping by rater. They are spread evenly.
+
+        Returns
+        -------
+        DataFrame
+            `probability_change` is the chance that the review moves its item across the line.
+            `rater` is blank where nobody in the round is free, and a new reviewer is needed.
+
+        Examples
+        --------
+        >>> bi.fit_irr(ratings, engine="exact").decide(n_awards=5).next_reviews(3)
+        """
+        found = next_reviews(*self._merits_and_rule(), self.table, n, conflicts, max_load)
+        return self._marked(found)
+
+    def panel_shifts(self) -> pd.DataFrame:
+        """How much better each panel scored than the average one, and what that does to awards.
+
+        `pooled=True` puts the shift down to generosity, and "scores" to better items.
+        """
+        shifts = self._merits_and_rule()[0].panel_shifts(self.level)
+        lists = {"n_funded": _by_ranking(self.table)}
+        if OTHER_POOLING in self.table:
+            lists["n_funded_by_other_pooling"] = self.table[OTHER_POOLING]
+        return self._marked(shifts.join(pd.DataFrame(lists).groupby(self.table["panel"]).sum()))
+
+    @property
+    def depends_on_pooling(self) -> pd.Index:
+        """The items that the ranking funds under just one of `pooled=True` and "scores"."""
+        ranking = _by_ranking(self.table)
+        return self.table.index[ranking != self.table.get(OTHER_POOLING, ranking)]
 
     @property
     def comparison(self) -> dict[str, float]:
@@ -268,8 +216,9 @@ class Funding(Result):
         def line(pool: pd.DataFrame) -> float:
             places = np.r_[0, np.sort(pool["expected_rank"]), len(pool) + 1]
             n_funded = pool["funded"].sum()
-            by_rank = pool.sort_values("expected_rank")["decision"]
-            if not by_rank.map({"fund": 0, "lottery": 1, "reject": 2}).is_monotonic_increasing:
+            by_rank = pool.sort_values("expected_rank")
+            by_lot = by_rank["tied"] | by_rank.get("in_lottery", False)
+            if not by_rank["funded"].mask(by_lot).dropna().astype(int).is_monotonic_decreasing:
                 return np.nan
             return places[n_funded : n_funded + 2].mean()
 
@@ -279,26 +228,39 @@ class Funding(Result):
     @property
     def outcome(self) -> str:
         """How many were funded, rejected and drawn, in words."""
-        counts = self.table["decision"].value_counts()
-        outright = counts.get("fund", 0)
-        rejected = f"{counts.get('reject', 0):,} rejected"
-        if "lottery" not in counts:
-            return f"{outright:,} funded, {rejected}"
-        winners = self.table["funded"].sum() - outright
-        return (
-            f"{outright:,} funded outright, {rejected}, and {counts['lottery']:,} in the lottery, "
-            f"of which {winners:,} won (seed {self.seed})"
+        table = self.table
+        counts = table["decision"].value_counts()
+        entered = table.get("in_lottery", table["funded"] & False)
+        words = {"reserve": "in reserve", "reject": "rejected", "excluded": "excluded"}
+        if not entered.any():
+            others = [f"{counts[name]:,} {words[name]}" for name in words if name in counts]
+            return ", ".join([f"{table['funded'].sum():,} funded", *others])
+        n_out = np.sum(~entered & ~table["funded"] & table["rank"].notna())
+        text = (
+            f"{counts.get('fund', 0):,} funded outright, {n_out:,} rejected, and "
+            f"{entered.sum():,} in the lottery, of which "
+            f"{table['funded'][entered].sum():,} won (seed {self.seed})"
         )
+        others = [
+            f"{counts[name]:,} {words[name]}" for name in ("reserve", "excluded") if name in counts
+        ]
+        return "; ".join([text, *others])
 
     @property
     def passed_over(self) -> pd.Index:
-        """The rejected items that rank ahead of one that is funded, best first."""
+        """The items that rank ahead of one that is funded, but lost out on cost, best first."""
         table = self.scored
-        funded_ranks = table["expected_rank"].where(table["funded"])
+        if "cost" not in table:
+            return table.index[:0]
+        by_lot = table["tied"] | table.get("in_lottery", False)
+        funded_ranks = table["rank"].astype(float).where(table["funded"] & ~by_lot)
         last = funded_ranks.max()
         if not self.pooled:
             last = funded_ranks.groupby(table["panel"]).transform("max")
-        return table.index[(table["decision"] == "reject") & (table["expected_rank"] < last)]
+        ahead = table["rank"].astype(float) < last
+        return table.index[
+            ~table["funded"] & ~by_lot & ahead & table.get("reaches_threshold", True)
+        ]
 
     @property
     def reading(self) -> str:
@@ -313,7 +275,7 @@ class Funding(Result):
         )
         if found["n_funded_by_raw_mean"] != found["n_funded_by_ranking"]:
             by_raw_mean = counted(int(found["n_funded_by_raw_mean"]), "item")
-            adjustment += f" By raw mean the money reaches {by_raw_mean}, so costs affect that gap."
+            adjustment += f" By raw mean the same rule funds {by_raw_mean}, which affects that gap."
         if self.lottery:
             return (
                 f"With no lottery, funding {adjustment} On average over its draws, the lottery "
@@ -328,33 +290,71 @@ class Funding(Result):
             )
         return f"Funding {adjustment}"
 
-    def printout(self) -> Printout:
+    def facts(self) -> dict[str, str]:
+        """The model, the rule and the outcome, by heading."""
         table = self.scored
         facts = {"Model": self.basis, "Rule": self.rule, "Outcome": self.outcome}
-        if len(unscored := self.table.index.difference(table.index)):
-            facts["Not decided"] = f"{quoted(unscored, most=20)}, for want of any score"
-        shown = ["panel", "raw_mean", "raw_rank", "expected_rank", "probability_top", "decision"]
-        notes = []
-        if (table["decision"] == "lottery").any():
-            shown.append("funded")
-            if not self.lottery:
-                notes.append(
-                    "The scores cannot tell the items on the line apart, so they drew lots."
-                )
         if "cost" in table:
-            shown.append("cost")
-            facts["Spent"] = f"{table['cost'][table['funded']].sum():,.10g}"
-            if len(passed := self.passed_over):
-                facts["Passed over"] = f"{quoted(passed, most=len(passed))}, for cheaper items"
-        if self.pooled and table["panel"].nunique() > 1:
-            notes.append(self.pooling)
+            facts["Spent"] = amount(round(table["cost"][table["funded"]].sum(), 2))
+        if len(passed := self.passed_over):
+            facts["Passed over"] = f"{quoted(passed, most=len(passed))}, for cheaper items"
+        if len(tied := table[table["tied"]]):
+            facts["Tied"] = (
+                f"the fit cannot part {quoted(tied.index, most=20)} at the funding line, so they "
+                f"drew lots, and {tied['funded'].sum():,} won (seed {self.seed})"
+            )
+        if len(unscored := self.table.index[self.table["decision"] == "unscored"]):
+            facts["Not decided"] = f"{quoted(unscored, most=20)}, for want of any score"
+        return facts
+
+    @property
+    def pooling_note(self) -> str:
+        """What pooling assumes, and the awards that depend on it. Without pooling it is ''."""
+        if not self.pooled or self.scored["panel"].nunique() == 1:
+            return ""
+        if OTHER_POOLING not in self.table:
+            return (
+                f"{self.pooling} This model cannot allow for a generous panel; the panel model can."
+            )
+        other = (
+            "If a score meant the same everywhere"
+            if self.pooled is True
+            else "If every panel's items were equally good on average"
+        )
+        changed = self.table.loc[self.depends_on_pooling, OTHER_POOLING]
+        effect = "the ranking would fund the same items"
+        if len(changed):
+            lists = {"fund": changed.index[changed], "not fund": changed.index[~changed]}
+            moves = [
+                f"{verb} {quoted(items, most=20)}" for verb, items in lists.items() if len(items)
+            ]
+            effect = f"the ranking would {', and '.join(moves)}"
+        return f"{self.pooling} The scores cannot test that. {other}, {effect}."
+
+    def printout(self) -> Printout:
+        table = self.scored
+        shown = ["panel", "raw_mean", "adjusted_score", "raw_rank", "rank", "probability_top"]
+        shown += ["decision", "funded"] if self.lottery or table["tied"].any() else ["decision"]
+        table = table[(table["decision"] != "reject") | table["tied"]]
+        order = table.get("place", table["rank"]).to_numpy(float)
+        panels = np.zeros(len(table)) if self.pooled else pd.factorize(table["panel"])[0]
+        table = table.iloc[np.lexsort([order, panels])]
+        money = table.filter(["cost", "running_total"]).round(2).map(amount)
+        tables = {"Items funded, in a draw or in reserve": table[shown].join(money)}
+        if OTHER_POOLING in table and self._source:
+            tables["How much better each panel scored than the average one"] = self.panel_shifts()
+        notes = [self.pooling_note, *self.notes]
         return Printout(
-            "Funding decision",
-            facts,
-            {"Items funded or in the lottery": table.loc[table["decision"] != "reject", shown]},
-            self.reading,
-            notes,
+            "Funding decision", self.facts(), tables, self.reading, list(filter(None, notes))
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"funding": self.table, "funding_by_panel": self.by_panel()}
+        tables = {"funding": self.table, "funding_by_panel": self.by_panel()}
+        if OTHER_POOLING in self.table and self._source:
+            tables["panel_shifts"] = self.panel_shifts()
+        return tables
+
+    def front_sheets(self) -> dict[str, pd.DataFrame]:
+        about = {"Warning": self.alert, **self.facts(), "Against raw means": self.reading}
+        about |= {"Pooling": self.pooling_note, "Design": " ".join(self.notes)}
+        return decision_sheets(self.table, bool(self.pooled), about, self.depends_on_pooling)

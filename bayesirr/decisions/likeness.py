@@ -41,8 +41,21 @@ class Likeness:
         """
         ordered = np.empty(len(values))
         ordered[np.argsort(self.alike)] = values[np.lexsort([sign * values, self.kind])]
-        means = (np.bincount(self.alike, ordered) / np.bincount(self.alike))[self.alike]
+        means = self.averaged(ordered)
         return means if values.dtype.kind == "f" else np.rint(means).astype(values.dtype)
+
+    def averaged(self, values: np.ndarray) -> np.ndarray:
+        """Values shaped (..., item), averaged over the items that are alike."""
+        counts = np.bincount(self.alike)
+        sums = np.add.reduceat(values[..., np.argsort(self.alike)], np.cumsum(counts) - counts, -1)
+        return (sums / counts)[..., self.alike]
+
+    def respected(self, order: np.ndarray) -> np.ndarray:
+        """Items in this order, except that each kind fills its places from best to worst."""
+        kind = self.kind[order]
+        result = np.empty_like(order)
+        result[np.argsort(kind, kind="stable")] = order[np.lexsort([-self.standing[order], kind])]
+        return result
 
     def split_by(self, chosen: np.ndarray) -> np.ndarray:
         """The items alike of which some were chosen and some not."""

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from bayesirr.data.cells import Labels, groups_of
-from bayesirr.data.order import best_first
+from bayesirr.data.order import tied_ranks
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.likeness import Likeness
 
@@ -17,11 +18,17 @@ class Entries:
 
     ratings: Ratings
     pooled: bool
+    excluded: tuple[str, ...] = ()
 
     @cached_property
     def panel(self) -> Labels:
         """Each item's panel."""
         return self.ratings.panels().per(self.ratings.item)[0]
+
+    @cached_property
+    def competing(self) -> np.ndarray:
+        """Whether each item takes part."""
+        return ~pd.Index(self.ratings.item.names).isin(self.excluded)
 
     @property
     def pool(self) -> np.ndarray:
@@ -30,9 +37,10 @@ class Entries:
 
     @cached_property
     def pools(self) -> dict[str, np.ndarray]:
-        """Each pool's items."""
+        """The items that take part in each pool."""
         names = ["all"] if self.pooled else self.panel.names
-        return dict(zip(names, groups_of(self.pool), strict=True))
+        members = (items[self.competing[items]] for items in groups_of(self.pool))
+        return dict(zip(names, members, strict=True))
 
     @cached_property
     def discussed(self) -> np.ndarray:
@@ -48,7 +56,7 @@ class Entries:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Ranks within pools, from 1 for the best. `draws` is shaped (draw, item)."""
+    """Ranks within pools, from 1 for the best, or 0 if excluded. `draws` is shaped (draw, item)."""
 
     entries: Entries
     draws: np.ndarray
@@ -58,14 +66,17 @@ class Ranking:
     @classmethod
     def of(cls, entries: Entries, merit: np.ndarray, likeness: Likeness) -> "Ranking":
         """Rank draws of merit. By raw mean, discussed items come before all others."""
-        order = best_first(entries.final)
-        standing = np.argsort(order[np.argsort(~entries.discussed[order], kind="stable")])
-        draws = np.empty(merit.shape, np.int32)
-        raw_rank = np.empty(len(standing), int)
+        final = entries.final
+        standing = tied_ranks(-final.direction("Ranking") * final.items.mean)
+        standing = standing + len(standing) * ~entries.discussed
+        draws = np.zeros(merit.shape, np.int32)
+        raw_rank = np.zeros(len(standing), int)
         for items in entries.pools.values():
             draws[:, items] = rank(-merit[:, items])
-            raw_rank[items] = rank(standing[items])
-        return cls(entries, draws, raw_rank, likeness.within(entries.pool))
+            raw_rank[items] = shared_rank(standing[items])
+        return cls(
+            entries, draws, raw_rank, likeness.within(entries.pool).within(entries.competing)
+        )
 
 
 def rank(values: np.ndarray) -> np.ndarray:
@@ -73,3 +84,8 @@ def rank(values: np.ndarray) -> np.ndarray:
     ranks = np.empty(values.shape, np.int32)
     np.put_along_axis(ranks, np.argsort(values), np.arange(1, values.shape[-1] + 1), axis=-1)
     return ranks
+
+
+def shared_rank(values: np.ndarray) -> np.ndarray:
+    """Ranks in which equal values share the better place: 1, 2, 2, 4."""
+    return np.searchsorted(np.sort(values), values) + 1

@@ -138,10 +138,6 @@ class Model:
         """Joint draws of each item's merit and, if the model has them, each rater's severity."""
         raise NotImplementedError
 
-    def expected_scores(self, run: Run, seed: int, item: pd.Series, rater: pd.Series) -> np.ndarray:
-        """What these raters are expected to give these items, both named by label."""
-        return self.merits(run, seed).expected_scores(item, rater)
-
     def true_scores(self, run: Run, probability: np.ndarray, seed: int) -> np.ndarray:
         """Quantiles of each item's true score, shaped (item, probability)."""
         raise RatingsError(f"The {self.title} has no `item_effects`. Use `merits`.")
@@ -180,4 +176,8 @@ class Model:
 
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
-        return self.ratings.remarks(selection=not self.extrapolates)
+        return self.ratings.remarks(selection=not self.extrapolates) + self.ranking_notes()
+
+    def ranking_notes(self) -> list[str]:
+        """The notes that bear on a decision too: what the design cannot tell."""
+        return []

@@ -1,7 +1,7 @@
 """`Fit`: ratings, a model, a prior and a posterior."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +13,10 @@ from bayesirr.common.files import PathLike
 from bayesirr.common.result import INTERVAL, Printout, Result, in_words, interval_table, percent
 from bayesirr.data import archive
 from bayesirr.data.ratings import Ratings
-from bayesirr.decisions.funding import Funding, FundingRule
-from bayesirr.decisions.merits import Merits
+from bayesirr.decisions import feedback
+from bayesirr.decisions.funding import Funding, seed_of_round
+from bayesirr.decisions.merits import Merits, Pooled
+from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.base import Exact, Model, Settings
 from bayesirr.models.coefficients import band, raters_or, reading, with_uses
 from bayesirr.models.predictive import PredictiveCheck
@@ -151,7 +153,7 @@ class Fit(Result):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "merit_draws"}
 
-    def merits(self, *, pooled: bool = False, level: float = 0.95) -> pd.DataFrame:
+    def merits(self, *, pooled: Pooled = False, level: float = 0.95) -> pd.DataFrame:
         """Each item's merit and rank, best first within each panel unless `pooled`.
 
         Merit is measured from the average item, and higher is better whatever `best` is.
@@ -160,12 +162,16 @@ class Fit(Result):
         return self._marked(self.ratings.with_unscored(self.merit_draws.items(pooled, level)))
 
     def raters(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Each rater's severity against the average rater, in merit's units, harshest first."""
+        """Each rater's severity against the average rater, in merit's units, harshest first.
+
+        `noise` is how far their scores stray from the item's merit, `scale_use` how widely they
+        spread, and `tracking` how closely they follow the other readers'. For each, 1 is typical.
+        """
         if self.merit_draws.severity is None:
             raise RatingsError(
                 f'The {self.model.title} has no rater effects. Fit it with model="crossed".'
             )
-        return self._marked(self.merit_draws.raters(level))
+        return self._marked(feedback.raters(self.merit_draws, level))
 
     def decide(self, *, level: float = 0.95, seed: int | None = None, **rule: Any) -> Funding:
         """Choose what to fund.
@@ -175,15 +181,25 @@ class Fit(Result):
         n_awards, share, budget
             Give one: a number for every panel, or a mapping by panel.
         costs
-            With `budget`: a column of the ratings, or a mapping from item to cost.
+            A column of the ratings, a mapping from item to cost, a table or file that lists them,
+            or a (file, column) pair. A budget needs them.
         rule
             With `budget`: "rank" goes down the ranking, and "value" buys the most truly top items.
+        threshold
+            The worst `adjusted_score` that can be funded. Alone, it funds all that reach it.
         lottery
-            Use the SNSF's rule, which draws lots among items on the funding line.
+            True draws lots among items on the funding line, by the SNSF's rule. "all" draws them
+            among all that reach the threshold.
+        reserve
+            How many of those next in line to name, in each panel.
+        exclude
+            Items that take no part, such as those withdrawn.
         pooled
-            Let all items compete together, with one number for the round.
+            Let all items compete together, with one number for the round. For the panel model,
+            True takes panels to be equally good, and "scores" takes all scores at face value.
         seed
-            For any draw of lots. The default is the fit's, so asking again cannot change it.
+            For any draw of lots. By default a lottery takes the fit's, and ties take one that the
+            ratings fix. So asking again cannot change a draw.
 
         Returns
         -------
@@ -198,14 +214,23 @@ class Fit(Result):
         ----------
         Heyard, Ott, Salanti and Egger (2022), Statistics and Public Policy 9, 110–121.
         """
-        seed = self.seed if seed is None else checks.seed(seed)
         checked = FundingRule(**rule)
+        if seed is None:
+            seed = self.seed if checked.lottery else seed_of_round(self.ratings)
         basis = self.model.title
         if self.merit_draws.severity is None:
             basis += ", which makes no allowance for harsh or lenient raters"
         if self.ratings.stage is not None and not self.model.for_ranking:
             basis += ". It uses pre-scores alone, and leaves out any item that has none"
-        return Funding.decided(self.merit_draws, checked, level, seed, basis, self.alert)
+        return Funding.decided(
+            partial(getattr, self, "merit_draws"),
+            checked,
+            level=level,
+            seed=checks.seed(seed),
+            basis=basis,
+            alert=self.alert,
+            notes=self.model.ranking_notes(),
+        )
 
     def fund(self, **rule: Any) -> pd.DataFrame:
         """The table of `decide`, which takes the same options. `attrs` holds the comparison."""
@@ -275,7 +300,7 @@ class Fit(Result):
         return f"{engine}: {self.diagnostics}"
 
     def printout(
-        self, *, n_raters: float | None = None, pooled: bool = False, level: float = 0.95
+        self, *, n_raters: float | None = None, pooled: Pooled = False, level: float = 0.95
     ) -> Printout:
         model = self.model
         summary = self.summary(n_raters=n_raters, level=level)
@@ -312,7 +337,7 @@ class Fit(Result):
         )
 
     def tables(
-        self, *, n_raters: float | None = None, pooled: bool = False, level: float = 0.95
+        self, *, n_raters: float | None = None, pooled: Pooled = False, level: float = 0.95
     ) -> dict[str, pd.DataFrame]:
         summary = self.summary(n_raters=n_raters, level=level)
         if not self.model.for_ranking:

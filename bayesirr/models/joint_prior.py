@@ -51,30 +51,32 @@ class JointPrior:
     """The prior on a model's SDs, whose `names` start with sd_item and end with sd_residual.
 
     `parts` holds a prior for each name, or else a Beta prior on irr_1 and a prior on sd_total.
-    In the second form, the rest of the variance is split at a uniform angle.
+    In the second form, the rest of the variance is split at a uniform angle. `sd_part` is for a
+    design whose parts have their own mean merits.
     """
 
     names: tuple[str, ...]
     parts: dict[str, Any]
     mean: StudentT
+    sd_part: SdPrior | None = None
 
     @classmethod
     def of(cls, choice: PriorChoice, names: Sequence[str], scores: np.ndarray) -> "JointPrior":
         """Complete the user's choice with the defaults for these scores."""
         brms = isinstance(choice, str) and choice == "brms"
-        chosen = named_priors(
-            None if brms else choice, names, [*names, "irr_1", "sd_total", "mean"]
-        )
+        known = [*names, "irr_1", "sd_total", "mean", *(["sd_part"] if "sd_rater" in names else [])]
+        chosen = named_priors(None if brms else choice, names, known)
         filled = default_parts(scores, brms) | chosen
         if "irr_1" not in chosen and "sd_total" not in chosen:
-            return cls(tuple(names), {name: filled[name] for name in names}, filled["mean"])
+            parts = {name: filled[name] for name in names}
+            return cls(tuple(names), parts, filled["mean"], chosen.get("sd_part"))
         if "irr_1" not in chosen or set(chosen) & set(names):
             raise RatingsError(
                 "A prior goes either on the separate SDs, or on 'irr_1' and optionally 'sd_total'. "
                 f"This one names {quoted(list(chosen))}."
             )
         parts = {name: filled[name] for name in ("irr_1", "sd_total")}
-        return cls(tuple(names), parts, filled["mean"])
+        return cls(tuple(names), parts, filled["mean"], chosen.get("sd_part"))
 
     @property
     def _on_sds(self) -> list[SdPrior]:
@@ -127,16 +129,19 @@ class JointPrior:
     def record(self) -> dict[str, Any]:
         """The prior as plain values, for saving."""
         parts = {name: to_record(part) for name, part in self.parts.items()}
-        return {"names": self.names, "parts": parts, "mean": [self.mean.centre, self.mean.scale]}
+        record = {"names": self.names, "parts": parts, "mean": [self.mean.centre, self.mean.scale]}
+        return record | ({"sd_part": to_record(self.sd_part)} if self.sd_part else {})
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "JointPrior":
         """The prior that `record` described."""
         parts = {name: from_record(part) for name, part in record["parts"].items()}
-        return cls(tuple(record["names"]), parts, StudentT(*record["mean"]))
+        sd_part: Any = from_record(record["sd_part"]) if "sd_part" in record else None
+        return cls(tuple(record["names"]), parts, StudentT(*record["mean"]), sd_part)
 
     def __str__(self) -> str:
-        return in_print(self.parts | {"mean": self.mean})
+        between = {"sd_part": self.sd_part} if self.sd_part else {}
+        return in_print(self.parts | between | {"mean": self.mean})
 
 
 def in_print(parts: Mapping[str, Prior]) -> str:

@@ -38,7 +38,9 @@ def _from_format_1(node: "xr.DataTree") -> None:
     saved: dict[str, Any] = {"options": {}} | archive.settings_of(node)
     if "method" in saved:
         saved |= {"model": "panel", "engine": "stan", "n_draws": None}
-        saved["options"] = {"method": saved["method"]}
+        saved["options"] = {"method": saved["method"], "format_1": True}
     elif saved["selected"]:
         saved |= {"model": "selected", "options": saved["selected"]}
+    elif saved["model"] == "crossed":
+        saved["options"] = {"format_1": True}
     archive.describe(node, **saved)

@@ -37,6 +37,7 @@ ENDINGS = {
     "save": (".nc",),
     "output": (".html", ".htm"),
 }
+INPUTS = ("file", "costs", "conflicts")
 DEFAULT_FILES = {
     "demo": {"plot": "bayesirr_demo.png"},
     "report": {"output": "bayesirr_report.html"},
@@ -88,7 +89,8 @@ def _fail(message: str, status: int) -> int:
 def _run(arguments: Sequence[str] | None) -> int:
     chosen, given = parse(arguments)
     wanted = DEFAULT_FILES.get(chosen, {}) | given.take(*OUTPUT, *ENDINGS, "title")
-    _check_files(wanted, given.get("file"))
+    inputs = [checks.several("file", given[name]) for name in INPUTS if name in given]
+    _check_files(wanted, [name for names in inputs for name in names])
     if "save" in wanted and given.keys() & {"classical", "no_posterior"}:
         raise RatingsError("--save is for a posterior. Use --tables.")
     if "kind" in wanted and "plot" not in wanted:
@@ -108,9 +110,8 @@ def _run(arguments: Sequence[str] | None) -> int:
     return _fail(in_flags(" ".join(alerts)), NOT_CONVERGED) if alerts else 0
 
 
-def _check_files(wanted: dict[str, Any], source: str | list[str] | None) -> None:
+def _check_files(wanted: dict[str, Any], inputs: list[str]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace the input."""
-    inputs = [] if source is None else checks.several("file", source)
     paths = {f"the input '{name}'": Path(name).expanduser().resolve() for name in inputs}
     for name, endings in ENDINGS.items():
         if name in wanted:
@@ -120,6 +121,8 @@ def _check_files(wanted: dict[str, Any], source: str | list[str] | None) -> None
                 )
             paths[dashed(name)] = writable(wanted[name])
     for (a, first), (b, second) in combinations(paths.items(), 2):
+        if not b.startswith("--"):
+            continue
         if first == second or (first.exists() and second.exists() and first.samefile(second)):
             raise RatingsError(f"{b} is the same file as {a}. Choose another name.")
 
@@ -129,7 +132,7 @@ def _tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
     ordered = outcome.results if outcome.main_first else outcome.results[::-1]
     return export.named_tables(
         {name: table}
-        for x in ordered
+        for x in [*ordered, *outcome.after]
         for name, table in x.tables(**outcome.options.get(x, {})).items()
     )
 
@@ -140,7 +143,7 @@ def _write_files(outcome: Outcome, wanted: dict[str, Any]) -> None:
             outcome.results, wanted["output"], **{k: wanted[k] for k in wanted.keys() & {"title"}}
         )
     if "tables" in wanted:
-        export.write_tables(_tables(outcome), wanted["tables"])
+        export.write_named(_tables(outcome), wanted["tables"], export.front_sheets(outcome.results))
     if "plot" in wanted:
         kind = wanted.get("kind")
         results = [*outcome.results[::-1], outcome.fit]
@@ -164,7 +167,8 @@ def _print(outcome: Outcome, wanted: dict[str, Any], read: Ratings | None) -> No
             )
         )
     elif outcome.results and "output" not in wanted:
-        text = "\n\n\n".join(x.text(**outcome.options.get(x, {})) for x in outcome.results)
+        shown = [*outcome.results, *outcome.after]
+        text = "\n\n\n".join(x.text(**outcome.options.get(x, {})) for x in shown)
         if read is not None and read.account.remarks() and not _shows(outcome, read):
             text = f"{read.text()}\n\n\n{text}"
         print(text, flush=True)

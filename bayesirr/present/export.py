@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,14 @@ import pandas as pd
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.files import PathLike, replacing
 from bayesirr.common.result import Result, flat
+from bayesirr.decisions.sheets import NUMBER_FORMATS
 
 FORMATS = (".csv", ".xlsx")
 MOST_SHEET_ROWS = 1_048_575
 MOST_SHEET_COLUMNS = 16_384
 MOST_CELL_TEXT = 32_767
+# In characters.
+WIDEST = 100
 
 
 def named_tables(results: Any) -> dict[str, pd.DataFrame]:
@@ -60,6 +63,7 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 def write_tables(results: Any, path: PathLike) -> Path:
     """Write every table to a sheet of an .xlsx file, or the first table to a .csv file.
 
+    A workbook with a funding decision opens on it, with plain headings.
     Numbers are not rounded. In a CSV file, a label that a spreadsheet would run as a formula gets
     a leading apostrophe.
 
@@ -71,8 +75,27 @@ def write_tables(results: Any, path: PathLike) -> Path:
     --------
     >>> bi.write_tables(bi.estimate_irr(ratings), "results.xlsx")
     """
+    if isinstance(results, Iterator):
+        results = list(results)
+    return write_named(named_tables(results), path, front_sheets(results))
+
+
+def front_sheets(results: Any) -> dict[str, pd.DataFrame]:
+    """The sheets for readers that any of the results has."""
+    if isinstance(results, Result):
+        return results.front_sheets()
+    if isinstance(results, pd.DataFrame):
+        return {}
+    return named_tables(
+        map(front_sheets, results.values() if isinstance(results, Mapping) else results)
+    )
+
+
+def write_named(
+    tables: dict[str, pd.DataFrame], path: PathLike, front: dict[str, pd.DataFrame]
+) -> Path:
+    """`write_tables`, with the `front` sheets first in a workbook."""
     target = Path(path)
-    tables = named_tables(results)
     if target.suffix.lower() not in FORMATS:
         raise RatingsError(f"Cannot write tables to '{path}'. The name must end in .csv or .xlsx.")
     if not tables:
@@ -80,7 +103,9 @@ def write_tables(results: Any, path: PathLike) -> Path:
             "There are no tables to write. For the ratings themselves, pass their `table`."
         )
     content = (
-        _csv(next(iter(tables.values()))) if target.suffix.lower() == ".csv" else _workbook(tables)
+        _csv(next(iter(tables.values())))
+        if target.suffix.lower() == ".csv"
+        else _workbook(named_tables([front, tables]), len(front))
     )
     with replacing(path) as scratch:
         scratch.write_bytes(content)
@@ -113,7 +138,7 @@ def _require_room(name: str, cells: pd.DataFrame) -> None:
             )
 
 
-def _workbook(tables: dict[str, pd.DataFrame]) -> bytes:
+def _workbook(tables: dict[str, pd.DataFrame], n_front: int) -> bytes:
     from xlsxwriter import Workbook
 
     for name, table in tables.items():
@@ -122,7 +147,9 @@ def _workbook(tables: dict[str, pd.DataFrame]) -> bytes:
     with Workbook(content, {"in_memory": True}) as book:
         text = book.add_format({"num_format": "@"})
         heading = book.add_format({"bold": True})
-        for name, table in tables.items():
+        shown = {title: book.add_format({"num_format": x}) for title, x in NUMBER_FORMATS.items()}
+        wrapped = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
+        for at, (name, table) in enumerate(tables.items()):
             allowed = re.sub(r"[\[\]:*?/\\']", "_", name)[:31] or "table"
             sheet = book.add_worksheet(_unused(allowed, book.sheetnames))
             cells = flat(table)
@@ -132,9 +159,14 @@ def _workbook(tables: dict[str, pd.DataFrame]) -> bytes:
                     if pd.isna(value):
                         continue
                     if isinstance(value, int | float) and math.isfinite(value):
-                        sheet.write(row, column, value)
+                        sheet.write(row, column, value, shown.get(title) if at < n_front else None)
                     else:
-                        sheet.write_string(row, column, str(value), text)
+                        sheet.write_string(
+                            row,
+                            column,
+                            str(value),
+                            wrapped if at < n_front and len(str(value)) > WIDEST else text,
+                        )
             sheet.freeze_panes(1, 0)
-            sheet.autofit()
+            sheet.autofit(7 * WIDEST)
     return content.getvalue()

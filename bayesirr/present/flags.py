@@ -9,7 +9,10 @@ from bayesirr.present import values
 
 @dataclass(frozen=True)
 class Flag:
-    """A flag with no `value` to name is a switch. A value that ends in '...' takes many words."""
+    """A flag with no `value` to name is a switch, and so is one whose value is in brackets.
+
+    A value that ends in '...' takes many words.
+    """
 
     value: str
     help: str
@@ -63,10 +66,24 @@ FUNDING = {
     ),
     "share": Flag("N...", "the share to fund, likewise", values.by_panel),
     "budget": Flag("N...", "the money to spend, likewise", values.by_panel),
-    "costs": Flag("COLUMN", "each item's cost, with --budget"),
+    "costs": Flag(
+        "COLUMN...", "each item's cost: a column, or a file and its column", values.one_or_many
+    ),
     "rule": Flag("rank|value", "go down the ranking (default), or buy the most top items"),
-    "lottery": Flag("", "draw lots among items on the funding line"),
-    "pooled": Flag("", "let all panels' items compete together"),
+    "threshold": Flag("SCORE", "the worst adjusted score that can be funded", values.score),
+    "lottery": Flag("[all]", "draw lots on the funding line, or among all that reach --threshold"),
+    "reserve": Flag("N...", "name this many of those next in line, likewise", values.by_panel),
+    "exclude": Flag("ITEM...", "items that take no part", values.listed_labels),
+    "pooled": Flag(
+        "[scores]",
+        "all panels compete, taken to be equally good; or with a score meaning the same in all",
+    ),
+}
+FOLLOW_UP = {
+    "explain": Flag("ITEM...", "explain these decisions to their applicants", values.listed_labels),
+    "next_reviews": number("say where this many more reviews are best spent"),
+    "conflicts": Flag("FILE", "with --next-reviews: item and rater pairs to avoid"),
+    "max_load": number("with --next-reviews: the most extra reviews for one rater"),
 }
 OUTPUT = {
     "json": Flag("", "print the numbers alone, as JSON"),

@@ -79,12 +79,16 @@ class Given(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Outcome:
-    """Results in printing order, with any `options` for showing them, and the `fit` to save."""
+    """Results in printing order, with any `options` for showing them, and the `fit` to save.
+
+    The main result is the last, unless `main_first`. Those `after` it only follow it up.
+    """
 
     results: list[Result]
     options: dict[Result, dict[str, Any]] = field(default_factory=dict)
     fit: Any = None
     main_first: bool = False
+    after: list[Result] = field(default_factory=list)
 
 
 Runner = Callable[[Given], Outcome]

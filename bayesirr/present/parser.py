@@ -59,6 +59,8 @@ def parse(arguments: Sequence[str] | None) -> tuple[str, Given]:
                 )
                 if flag.value.endswith("..."):
                     how |= {"nargs": "+", "action": "extend"}
+                if flag.value.startswith("["):
+                    how = {"metavar": flag.value.strip("[]"), "nargs": "?", "const": True}
                 group.add_argument(dashed(name), help=flag.help, **how)
     given = Given(vars(parser.parse_args(arguments)))
     command = given.pop("command")
@@ -84,6 +86,7 @@ def in_flags(message: str) -> str:
         "match_case=True": "--match-case true",
         "match_case=False": "--match-case false",
         "summaries=[]": "--summaries none",
+        "`pooled=True`": "--pooled",
         "item=None": "--no-item",
         "scale=range(1, 10)": "--scale 1:9",
         "range(1, 10) or ['C', 'B', 'A']": "1:9 or C,B,A",

@@ -53,6 +53,16 @@ def labels(given: list[str]) -> list[str]:
     return [] if given == ["none"] else given
 
 
+def listed_labels(given: list[str]) -> list[str]:
+    """Several labels, or one word with commas between them and no spaces."""
+    return given[0].split(",") if len(given) == 1 and " " not in given[0] else given
+
+
+def score(word: str) -> Any:
+    """A number, or else a grade."""
+    return number(word) if re.fullmatch(_NUMBER, word) else word
+
+
 def stages(given: list[str]) -> Any:
     """A column of stages, or STAGE=COLUMN for each."""
     return given[0] if len(given) == 1 and "=" not in given[0] else dict(_pairs(words(given)))

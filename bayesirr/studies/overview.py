@@ -9,7 +9,7 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import Printout, Result
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.decisions.funding import FundingRule
+from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.comparison import compare_irr
 from bayesirr.models.estimate import estimate_irr
 from bayesirr.models.fitting import fit_irr, fit_panel

@@ -13,7 +13,7 @@ from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import INTERVAL
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.decisions.funding import FundingRule
+from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.base import Model, Settings
 from bayesirr.models.estimate import estimate_irr
 from bayesirr.models.fit import Fit, Request
@@ -201,13 +201,16 @@ def _named(priors: Any) -> dict[str, Any]:
 
 def _decisions(fits: dict[str, Fit], funding: dict[str, Any], level: float) -> pd.DataFrame:
     """Each fit's IRR and spread of raters, and how many decisions differ from the first fit's."""
-    first = fits[AS_FITTED].fund(**funding)["decision"]
+    first = fits[AS_FITTED].fund(**funding)
     rows = []
     for name, fit in fits.items():
         summary = fit.summary(level=level)
         row = {"prior": name, **summary.loc["irr_1", INTERVAL]}
         if "sd_rater" in summary.index:
             row["sd_rater"] = summary.loc["sd_rater", "estimate"]
-        row["n_changed"] = int(first.ne(fit.fund(**funding)["decision"]).sum())
+        found = fit.fund(**funding).loc[first.index]
+        # A draw among tied items is luck, and no effect of the prior.
+        changed = first["decision"].ne(found["decision"]) & ~(first["tied"] & found["tied"])
+        row["n_changed"] = int(changed.sum())
         rows.append(row | {"status": status(fit)})
     return pd.DataFrame(rows)

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesirr.common.errors import counted
 from bayesirr.common.result import INTERVAL, Printout, in_words, percent
 from bayesirr.data.ratings import Ratings
-from bayesirr.decisions.funding import FundingRule
+from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.coefficients import band, irr
 from bayesirr.models.fit import Fit
 from bayesirr.studies.restriction import printed_shares
@@ -234,7 +234,7 @@ class DecisionSensitivity(ManyFits):
             "Sensitivity of funding decisions to the prior",
             {
                 "Data": first.ratings.headline(),
-                "Rule": str(self.rule),
+                "Rule": self.rule.in_words(first.ratings),
                 "Method": f"the {first.model.title}, seed {self.seed}",
             },
             {f"IRR of one rater{scale}, with {percent(self.level)} interval": self.table},

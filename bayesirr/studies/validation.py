@@ -102,7 +102,7 @@ def _predict(job: tuple[Request, pd.DataFrame]) -> tuple[pd.DataFrame, Diagnosti
     table = held.filter(["item", "rater", "score"]).assign(
         raw_mean=items.mean[at],
         shrinkage=(parts["mean"] + weight * (items.mean - parts["mean"]))[at],
-        full_model=fit.model.expected_scores(fit.run, fit.seed, held["item"], held.get("rater")),
+        full_model=fit.merit_draws.expected_scores(held["item"], held.get("rater")),
     )
     return table, fit.diagnostics
 

@@ -74,8 +74,10 @@ def test_items_alike_get_the_same_figures_and_draw_lots(options):
     fits = [bi.fit_irr(from_rows(rows, best="high"), seed=seed, **options) for seed in (1, 2)]
     table = fits[0].fund(n_awards=2)
     tied = table.loc[["P1", "P2", "P3"]]
-    assert set(tied["decision"]) == {"lottery"} and tied["funded"].sum() == 1
-    assert (tied[["estimate", "expected_rank", "probability_top"]].nunique() == 1).all()
+    assert tied["tied"].all() and tied["funded"].sum() == 1
+    assert tied["reason"].str.startswith("Tied").all() and set(tied["raw_rank"]) == {2}
+    assert (tied.select_dtypes("number").nunique() == 1).all()
+    assert fits[1].fund(n_awards=2)["funded"].equals(table["funded"])
     assert table.attrs["n_changed"] == 0
     winners = set()
     for seed in range(20):
@@ -100,7 +102,7 @@ def test_items_alike_draw_lots_under_a_budget_too(spending):
     )
     rule = {"budget": 20, "costs": dict.fromkeys(fit.ratings.item.names, 10)}
     tables = [fit.fund(**rule, rule=spending, seed=seed) for seed in range(12)]
-    assert all(set(x["decision"][["P1", "P2"]]) == {"lottery"} for x in tables)
+    assert all(x["tied"][["P1", "P2"]].all() for x in tables)
     assert {x["funded"]["P1"] for x in tables} == {True, False}
     assert all(x.attrs["n_changed"] == x.attrs["n_moved"] == 0 for x in tables)
 
@@ -110,7 +112,7 @@ def test_items_alike_with_different_costs_draw_lots_for_the_last_money():
     fit = bi.fit_irr(from_rows(rows, best="high"), engine="exact", seed=1)
     costs = {"P0": 10, "P1": 12, "P2": 8, "P3": 1, "P4": 1}
     tables = [fit.fund(budget=25, costs=costs, seed=seed) for seed in range(12)]
-    assert all(set(x["decision"][["P1", "P2"]]) == {"lottery"} for x in tables)
+    assert all(x["tied"][["P1", "P2"]].all() for x in tables)
     assert {tuple(x.index[x["funded"]]) for x in tables} == {("P0", "P1"), ("P0", "P2")}
     assert all(x.attrs["n_changed"] == 0 for x in tables)
 
@@ -143,8 +145,8 @@ def test_lists_of_different_lengths_are_said_to_differ_by_cost():
     costs = dict.fromkeys(fit.ratings.item.names, 10) | {"P2": 20}
     decision = fit.decide(budget=20, costs=costs)
     assert decision.table.query("funded").index.tolist() == ["P2"]
-    assert "the money reaches 2 items" in decision.reading
-    assert "money reaches" not in fit.decide(budget=40, costs=costs).reading
+    assert "the same rule funds 2 items" in decision.reading
+    assert "same rule funds" not in fit.decide(budget=40, costs=costs).reading
 
 
 def test_the_lottery_is_reported_apart_from_the_model_and_in_expectation(balanced_fit):
@@ -162,10 +164,9 @@ def test_the_lottery_is_reported_apart_from_the_model_and_in_expectation(balance
 @pytest.mark.stan
 def test_the_panel_model_declares_a_tie_between_identical_items():
     rows = [[4, 4, 3]] * 3 + [[1, 2, 1], [2, 3, 1], [3, 2, 2], [1, 1, 3], [2, 2, 3], [3, 1, 2]]
-    prior = {"sd_residual": bi.LogNormal(1, 0.5)}
-    fit = bi.fit_panel(from_rows(rows, best="high", scale=range(1, 6)), prior=prior, seed=1)
+    fit = bi.fit_panel(from_rows(rows, best="high", scale=range(1, 6)), seed=1)
     tied = fit.fund(n_awards=1).head(3)
-    assert set(tied["decision"]) == {"lottery"} and tied["probability_top"].nunique() == 1
+    assert tied["tied"].all() and tied["probability_top"].nunique() == 1
 
 
 def test_row_order_direction_and_saving_change_no_decision(tmp_path):

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy import special
 from support import assert_quantiles, from_rows, irr_of
 
 import bayesirr as bi
+from bayesirr.models.panel.two_step import SharedBelief
 
 
 def reread(table, **options):
@@ -140,14 +142,59 @@ def test_real_data_converge_by_default(data_set, name):
 
 
 @pytest.mark.stan
-def test_two_steps_come_close_to_the_joint_fit():
+def test_two_steps_come_close_to_the_joint_fit(monkeypatch):
+    """The first step has a quarter of the panels, so its IRR alone would be twice as uncertain."""
+    monkeypatch.setattr("bayesirr.models.panel.two_step.FIRST_STEP_SIZE", 300)
     ratings, _ = bi.simulate_panel(
-        n_panels=5, n_items=30, n_raters=10, share_discussed=0, share_shared=0.2, seed=1
+        n_panels=16, n_items=30, n_raters=10, share_discussed=0, share_shared=0.2, seed=1
     )
     joint, steps = (bi.fit_panel(ratings, method=x, seed=1) for x in ("joint", "two_step"))
     assert joint.merits()["estimate"].corr(steps.merits()["estimate"]) > 0.99
     assert joint.raters()["estimate"].corr(steps.raters()["estimate"]) > 0.97
     np.testing.assert_allclose(irr_of(joint), irr_of(steps), atol=0.02)
+    widths = [(x["upper"] - x["lower"]).mean() for x in (joint.merits(), steps.merits())]
+    assert 1 <= widths[1] / widths[0] < 1.05
+
+
+def test_waves_of_normal_evidence_give_the_exact_posterior():
+    rng = np.random.default_rng(1)
+    per_score = np.array([[2.0, 0.5], [0.5, 0.4]]) / 50
+    prior = np.diag([0.0, 3.0])
+    start = np.linalg.inv(prior + 50 * per_score)
+    white = rng.standard_normal((100_000, 2))
+    belief = SharedBelief.of(white @ np.linalg.cholesky(start).T, prior, 50)
+    sizes = np.array([10, 40, 25])
+    seen = rng.standard_normal((3, 2))
+    means = [
+        np.linalg.solve(
+            belief.root, np.linalg.solve(prior + (50 + n) * per_score, n * per_score @ x)
+        )
+        for n, x in zip(sizes, seen, strict=True)
+    ]
+    after = belief.updated(means, sizes)
+    precision = prior + 125 * per_score
+    np.testing.assert_allclose(after.precision(), precision, rtol=0.03)
+    np.testing.assert_allclose(
+        after.mean, np.linalg.solve(precision, per_score @ (sizes @ seen)), atol=0.01
+    )
+
+
+@pytest.mark.stan
+@pytest.mark.parametrize("name", ["panel_10x2", "panel_8x2", "nearperfect"])
+def test_small_rounds_converge_by_default(name):
+    path = Path(__file__).with_name("cases") / f"{name}.csv"
+    scale = range(1, 10 if name == "nearperfect" else 6)
+    ratings = bi.read_ratings(
+        path, item="proposal", rater="reviewer", score="merit", best="low", scale=scale
+    )
+    assert bi.fit_panel(ratings, progress=False, seed=1).diagnostics.converged
+
+
+def test_with_one_reader_and_no_noise_a_shared_weight_makes_non_readers_agree():
+    for shared in (True, False):
+        options = {"n_readers": 1, "sd_nonreader": 0, "shared_weight": shared}
+        table = bi.simulate_panel(**options, seed=1).ratings.table.query("stage == 'nonreader'")
+        assert (table.groupby("item")["score"].nunique() == 1).all() == shared
 
 
 def test_the_predictive_check_passes_on_data_from_the_model(panel_fit, small_round):

@@ -12,7 +12,7 @@ from scipy import special
 from support import assert_quantiles
 
 import bayesirr as bi
-from bayesirr.models.panel import engine
+from bayesirr.models.panel import engine, two_step
 
 pytestmark = pytest.mark.stan
 
@@ -161,7 +161,7 @@ def test_the_prior_alone_would_fail_that_check(posterior, reference):
 
 def test_both_steps_of_a_two_step_fit_use_the_first_steps_anchor(monkeypatch):
     ratings, _ = bi.simulate_panel(
-        n_panels=3, n_items=25, n_raters=6, share_discussed=0, sd_shift=1, seed=1
+        n_panels=5, n_items=25, n_raters=6, share_discussed=0, sd_shift=1, seed=1
     )
     sent = []
 
@@ -171,6 +171,7 @@ def test_both_steps_of_a_two_step_fit_use_the_first_steps_anchor(monkeypatch):
 
     real = engine.sample
     monkeypatch.setattr(engine, "sample", sample)
+    monkeypatch.setattr(two_step, "first_step_panels", lambda *_: np.arange(3))
     with ThreadPoolExecutor(1) as executor:
         bi.fit_panel(ratings, method="two_step", executor=executor, progress=False, seed=1)
 
@@ -180,5 +181,5 @@ def test_both_steps_of_a_two_step_fit_use_the_first_steps_anchor(monkeypatch):
 
     scores = ratings.table.groupby("panel")["score"]
     assert scores.apply(anchor).nunique() > 1
-    whole = anchor(ratings.score)
-    assert sent == [(3, whole), (1, whole), (1, whole), (1, whole)]
+    first = anchor(ratings.table.query("panel <= 'S3'")["score"])
+    assert sent == [(3, first), (1, first), (1, first)]

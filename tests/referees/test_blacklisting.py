@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from references import answers
+from rounds import journal
 from scipy import stats
 
 import bayesirr as bi
@@ -107,7 +110,36 @@ def test_contrarians_with_long_records_are_found():
     assert set(result.table.query("flagged").index) == planted
     assert "selfish" not in repr(result)
     counted = referees.screen_counts(result.table.reset_index())
-    pd.testing.assert_frame_equal(counted.table, result.table)
+    assert set(counted.table.query("flagged").index) == planted
+    assert set(result.table["direction"][list(planted)]) == {
+        "harsh on good items, lenient on poor items"
+    }
+
+
+@pytest.mark.parametrize(
+    ("world", "kind"),
+    [
+        ("the paper's", "selfish"),
+        ("noisy verdicts", "selfish"),
+        ("noisy verdicts", "rejects everything"),
+        ("varied referees", "rejects good papers"),
+    ],
+)
+def test_referees_who_reject_good_papers_are_found_and_honest_ones_are_not(world, kind):
+    ratings, odd = journal(world, kind, n_reviews=200, n_raters=2, seed=100)
+    table = referees.screen(ratings, threshold=0).table
+    assert table["flagged"][odd].mean() >= 0.8 and table["flagged"].drop(odd).mean() < 0.01
+    assert table["rejects_good"][odd].mean() > table["rejects_good"].drop(odd).mean()
+    if kind != "selfish":
+        assert set(table.query("flagged")["direction"]) == {"harsh on good items"}
+
+
+def test_screening_does_not_depend_on_the_unit_or_direction_of_the_scale():
+    ratings, _ = journal("noisy scores", "contrarian", 100, 3, seed=1, n_referees=30)
+    turned = replace(ratings, score=50 - 10 * ratings.score, best="low")
+    pd.testing.assert_frame_equal(
+        referees.screen(ratings, threshold=0).table, referees.screen(turned, threshold=50).table
+    )
 
 
 def test_a_table_of_counts_is_checked():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scales import score_irr
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 from bayesirr.models.ordinal.likelihood import merit_grid
 from bayesirr.stan.compiler import executable, source_folder
@@ -271,6 +271,41 @@ def test_effects_jacobian(call):
     answer = call("effects_jacobian", Z, 0.7, GUESS, PRECISION)
     assert_allclose(answer.value, plain(Z))
     assert_allclose(answer.added, log_jacobian(plain, Z), atol=1e-6)
+
+
+# parts.stan
+
+
+def test_part_means_jacobian(call):
+    """With exact evidence, z is standard normal just when the means have their posterior."""
+    sizes = np.array([3.0, 5, 9, 4, 6])
+    guess = np.array([0.4, -0.8, 0.1, 1.2, -0.3])
+    precision = np.array([2.0, 7, 4, 1, 3])
+    rng = np.random.default_rng(1)
+    totals = np.array([sizes * (np.arange(5) < 3), sizes * (np.arange(5) >= 3)])
+    basis = linalg.null_space(totals)
+    found = []
+    expected = []
+    for sd in (0.3, 0.3, 1.5, 1.5):
+        z = rng.standard_normal(5)
+        means, added = call("part_means_jacobian", z, sd, guess, precision, sizes, [1, 4, 6])
+        assert_allclose(totals @ means, 0, atol=1e-12)
+        covariance = np.linalg.inv(basis.T * (precision + sd**-2) @ basis)
+        posterior = stats.multivariate_normal(
+            covariance @ basis.T @ (precision * guess), covariance
+        )
+        found.append(posterior.logpdf(basis.T @ means) + added)
+        expected.append(stats.norm.logpdf(z).sum())
+    assert_same_but_for_a_constant(found, expected)
+
+
+def test_part_means_lpdf(call):
+    basis = linalg.null_space([[3.0, 5, 9]])
+    points = [(0.5, [0.3, -1.0]), (2.0, [0.3, -1.0]), (1.1, [0.9, 0.2])]
+    assert_same_but_for_a_constant(
+        [call("part_means_lpdf", basis @ x, sd, 1).value for sd, x in points],
+        [stats.norm.logpdf(x, 0, sd).sum() for sd, x in points],
+    )
 
 
 # ordinal.stan

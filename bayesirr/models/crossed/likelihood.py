@@ -80,9 +80,9 @@ class CrossedData:
         one_way = OneWayData.of(ratings.items)
         self.centre = one_way.centre
         self.unit = one_way.unit
-        self.n_parts = int(ratings.design.parts.max()) + 1
-        self.part = ratings.design.parts[item.codes]
-        self.n_spare = len(ratings) - len(item.names) - len(rater.names) + self.n_parts
+        self.n_components = int(ratings.design.components.max()) + 1
+        self.component = ratings.design.components[item.codes]
+        self.n_spare = len(ratings) - len(item.names) - len(rater.names) + self.n_components
         self.items_explicit = len(item.names) < len(rater.names)
         explicit, collapsed = (item, rater) if self.items_explicit else (rater, item)
         self.explicit, self.collapsed = explicit.codes, collapsed.codes
@@ -133,7 +133,7 @@ class CrossedData:
         counts = np.concatenate([p.data for p in products])
         starts = np.r_[0, np.cumsum([p.nnz for p in products])]
         # A well-linked design fills its factor in, and dense algebra is then far quicker.
-        well_linked = len(pairs) > 12 * n and self.n_parts <= max(1, n // 300)
+        well_linked = len(pairs) > 12 * n and self.n_components <= max(1, n // 300)
         if n <= 200 or (n <= MOST_DENSE_LEVELS and well_linked):
             return sizes, scipy.sparse.csc_array((counts, pairs, starts), (n * n, len(sizes))), None
         distinct, at = np.unique(pairs, return_inverse=True)
@@ -218,17 +218,19 @@ class CrossedData:
         return effects + (left - fitted) / precision, precision
 
     def draw_effects(
-        self, sds: np.ndarray, n: int, rng: np.random.Generator, mean: float
+        self, sds: np.ndarray, n: int, rng: np.random.Generator, mean: float, centre: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The items' expected true scores, and `n` joint draws of the item and rater effects.
 
-        All are given the mean and the (item, rater, residual) SDs, in the scores' units. A draw
-        is the best prediction from scores and prior means that have had their own noise added.
+        All are given the mean, the `centre` of each item's effect and the (item, rater, residual)
+        SDs, in the scores' units. A draw is the best prediction from scores and prior means that
+        have had their own noise added.
         """
         ratio = self.by_role(sds[:2]) / sds[2]
         # The first column has no noise, and so gives the conditional mean.
         spread = np.r_[0, np.full(n, sds[2] / self.unit)]
-        gaps = self.score[:, None] - (mean - self.centre) / self.unit
+        expected = mean + centre[self.explicit if self.items_explicit else self.collapsed]
+        gaps = (self.score - (expected - self.centre) / self.unit)[:, None]
         gaps = gaps + spread * rng.standard_normal((self.n_ratings, n + 1))
         sums = []
         for codes, sd in zip((self.explicit, self.collapsed), ratio, strict=True):
@@ -239,7 +241,8 @@ class CrossedData:
         explicit = ratio[0] ** 2 * self._factor(ratio**2)[1](left)
         collapsed = shrink * (sums[1] - self.links @ explicit)
         item, rater = (explicit, collapsed) if self.items_explicit else (collapsed, explicit)
-        return mean + self.unit * item[:, 0], self.unit * item.T[1:], self.unit * rater.T[1:]
+        item = centre + self.unit * item.T
+        return mean + item[0], item[1:], self.unit * rater.T[1:]
 
     def simulate(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Sums:
         """`n` data sets with mean 0, from the explicit, collapsed and residual variances."""

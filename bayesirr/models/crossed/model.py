@@ -1,6 +1,6 @@
 """The model with crossed effects of items and raters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,24 +9,31 @@ import numpy as np
 from bayesirr.common.errors import RatingsError
 from bayesirr.data.cells import same_members
 from bayesirr.data.order import tied_ranks
+from bayesirr.data.parts import Parts
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.scale import why_coarse
 from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
-from bayesirr.models.coordinates import ratio_coordinates
 from bayesirr.models.crossed import bootstrap, reml
 from bayesirr.models.crossed.likelihood import CrossedData
-from bayesirr.models.joint_prior import JointPrior
+from bayesirr.models.crossed.stan_data import stan_data
+from bayesirr.models.joint_prior import JointPrior, stan_priors
 from bayesirr.models.normal import NormalModel, n_merit_draws, sample_sds
-from bayesirr.stan.sampling import Effort, Run
+from bayesirr.models.priors import HalfT
+from bayesirr.stan.sampling import Draws, Effort, Run
 
 EFFORT = Effort(n_draws=2000, n_warmup=300, adapt_delta=0.85)
 
 
 @dataclass(frozen=True, eq=False)
 class Crossed(NormalModel):
-    """score = mean + item effect + rater effect + residual."""
+    """score = mean + item effect + rater effect + residual.
+
+    In a fit of `format_1`, parts had no means of their own.
+    """
+
+    format_1: bool = False
 
     name = "crossed"
     title = "crossed model (items and raters)"
@@ -43,11 +50,40 @@ class Crossed(NormalModel):
         """The design, prepared for the likelihood."""
         return CrossedData(self.ratings)
 
+    @cached_property
+    def parts(self) -> Parts:
+        """The parts that have their own mean merits, with items in their natural order."""
+        return Parts.none(self.ratings.n_items) if self.format_1 else _parts(self.ratings)
+
+    def prior(self, choice: Any) -> JointPrior:
+        prior = super().prior(choice)
+        sd_part = prior.sd_part or HalfT(self.statistics.unit)
+        return replace(prior, sd_part=sd_part if len(self.parts) else None)
+
     def sample(self, prior: JointPrior, settings: Settings) -> Run:
-        self.statistics.require_disagreement()
-        data = _stan_data(self.data)
+        scores = self.statistics
+        scores.require_disagreement()
+        ratings = self.ratings.in_order()
+        data = stan_data(ratings, CrossedData(ratings), self.parts)
+        between = stan_priors([prior.sd_part or HalfT(1)], scores.unit)
+        data["part_prior"] = [between[f"prior_{x}"][0] for x in ("family", "first", "second")]
+        data["part_limit"] = between["prior_limit"][0]
         effort = settings.effort(EFFORT)
-        return sample_sds("crossed", data, self.statistics, prior, effort, settings.seed)
+        if not len(self.parts):
+            return sample_sds("crossed", data, scores, prior, effort, settings.seed)
+        run = sample_sds("crossed", data, scores, prior, effort, settings.seed, ("part_mean",))
+        means = scores.unit * run.draws["part_mean"]
+        within = run.draws["sd_item"]
+        # Reliability is over all of the round's items, so the gaps between parts count in it.
+        whole = np.sqrt(within**2 + self.parts.variance(means))
+        draws = {"sd_item": whole, "sd_within": within, "part_mean": means}
+        return replace(run, draws=run.draws | draws)
+
+    def log_densities(self, prior: JointPrior, run: Run) -> Draws:
+        return {} if len(self.parts) else super().log_densities(prior, run)
+
+    def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
+        return {"part_mean": ["part"]}, {}
 
     def default_bootstrap(self, method: str) -> str:
         return "items" if why_coarse(self.ratings) else "pivot"
@@ -75,22 +111,37 @@ class Crossed(NormalModel):
         # Each set of SDs costs a factorisation, so in a large round several draws share one.
         n_sets = min(n_draws, max(50, 2_000_000 // len(ratings)))
         draws = run.spaced(n_sets)
-        sds = np.column_stack([draws[name] for name in self.sds])
-        parts = [
-            data.draw_effects(x, n_draws // n_sets, rng, mean)
-            for x, mean in zip(sds, draws["mean"], strict=True)
+        within = draws.get("sd_within", draws["sd_item"])
+        sds = np.column_stack([within, draws["sd_rater"], draws["sd_residual"]])
+        part_means = draws.get("part_mean", np.zeros((n_sets, 1)))[:, self.parts.of_item]
+        sets = [
+            data.draw_effects(x, n_draws // n_sets, rng, mean, centre)
+            for x, mean, centre in zip(sds, draws["mean"], part_means, strict=True)
         ]
-        true, item, rater = (np.vstack(part) for part in zip(*parts, strict=True))
-        return Merits.in_points(ratings, item, true.mean(axis=0), _likeness(ratings), rater)
+        true, item, rater = (np.vstack(found) for found in zip(*sets, strict=True))
+        likeness = _likeness(ratings).within(self.parts.of_item)
+        noise = float(draws["sd_residual"].mean())
+        found = Merits.in_points(ratings, item, true.mean(axis=0), likeness, noise, rater)
+        return replace(found, part=self.parts.of_item)
 
     def methods(self) -> str:
-        return (
+        text = (
             "Inter-rater reliability (IRR) was the items' share of the variance in a model with "
             "crossed random effects of items and raters (ten Hove et al. 2024)."
         )
+        return " ".join([text, *self.parts.methods()])
 
     def notes(self) -> list[str]:
         return super().notes() + self.ratings.design.cautions()
+
+    def ranking_notes(self) -> list[str]:
+        return _parts(self.ratings).fault() if self.format_1 else self.parts.caution()
+
+
+def _parts(ratings: Ratings) -> Parts:
+    ratings = ratings.in_order()
+    rater = ratings.raters("The crossed model")
+    return Parts.of(ratings.item.codes, rater.codes, np.zeros(ratings.n_items, int))
 
 
 def _likeness(ratings: Ratings) -> Likeness:
@@ -103,54 +154,3 @@ def _likeness(ratings: Ratings) -> Likeness:
     mixed = np.bincount(item, ~lone) > 0
     apart = tied_ranks(mixed * np.bincount(item, ratings.score * lone))
     return Likeness.of(team, ratings.direction("Ranking") * ratings.items.mean).within(apart)
-
-
-def _stan_data(data: CrossedData) -> dict[str, Any]:
-    """The data block of `crossed.stan`, less the prior."""
-    best = reml.maximise(data, "reml")
-    spare = data.n_ratings - len(data.explicit_sizes) - len(data.collapsed_sizes) + data.n_parts
-    if best.noiseless and spare > 0:
-        raise RatingsError(
-            "Item and rater effects explain every score exactly, so the posterior is improper: it "
-            "piles up without limit at sd_residual = 0. Use REML (`estimate_irr`)."
-        )
-    step = np.minimum(best.step, 4) if best.noiseless else best.step
-    relative = data.relative(step)
-    solution = data.solve(relative)
-    noise = solution.residual.item() / data.n_ratings
-    guess, precision = data.explicit_evidence(relative, best.mean)
-    coordinates = [ratio_coordinates(*pair) for pair in zip(step, best.error, strict=True)]
-    collapsed_weight = np.sum(data.collapsed_sizes / (1 + data.collapsed_sizes * relative[1]))
-
-    n_explicit = len(data.explicit_sizes)
-    lone = data.collapsed_sizes[data.collapsed] == 1
-    order = np.argsort(data.collapsed_sizes, kind="stable")[lone.sum() :]
-    links = data.links[order]
-    sizes, counts = np.unique(data.collapsed_sizes[order], return_counts=True)
-    return {
-        "items_explicit": int(data.items_explicit),
-        "n_explicit": n_explicit,
-        "explicit_sizes": data.explicit_sizes,
-        "explicit_sums": data.sums.explicit[:, 0],
-        "sum_squares": data.sums.squares[0],
-        "lone_sizes": np.bincount(data.explicit, lone),
-        "lone_sums": np.bincount(data.explicit, lone * data.score),
-        "lone_squares": data.score[lone] @ data.score[lone],
-        "n_collapsed": len(order),
-        "n_links": links.nnz,
-        "link_explicit": links.indices + 1,
-        "link_start": links.indptr + 1,
-        "collapsed_sums": data.sums.collapsed[order, 0],
-        "n_groups": len(sizes),
-        "sizes": sizes,
-        "counts": counts,
-        "ratio_centre": [centre for centre, _ in coordinates],
-        "ratio_width": [width for _, width in coordinates],
-        "typical_size": data.largest,
-        "log_sd_centre": 0.5 * np.log(noise),
-        "log_sd_width": (2 * max(spare, data.n_ratings / 4)) ** -0.5,
-        "level_centre": best.mean,
-        "level_width": np.sqrt(noise / collapsed_weight),
-        "effect_guess": guess,
-        "effect_precision": precision / noise,
-    }

@@ -53,10 +53,10 @@ class Additive:
                 break
         counts = []
         squares = []
-        levels = np.zeros(data.n_parts)
+        levels = np.zeros(data.n_components)
         for effects, codes in ((explicit, data.explicit), (collapsed, data.collapsed)):
             part = np.empty(len(effects), int)
-            part[codes] = data.part
+            part[codes] = data.component
             counts.append(np.bincount(part))
             centres = np.bincount(part, effects) / counts[-1]
             squares.append(np.square(effects - centres[part]).sum())

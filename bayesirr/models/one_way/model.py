@@ -71,7 +71,7 @@ class OneWay(NormalModel):
         effects = np.random.default_rng(seed).normal(centre, sd)
         likeness = Likeness.of(items.size, ratings.direction("Ranking") * items.mean)
         adjusted = draws["mean"].mean() + centre.mean(axis=0)
-        return Merits.in_points(ratings, effects, adjusted, likeness)
+        return Merits.in_points(ratings, effects, adjusted, likeness, draws["sd_residual"].mean())
 
     def true_scores(self, run: Run, probability: np.ndarray, seed: int) -> np.ndarray:
         items = self.ratings.items

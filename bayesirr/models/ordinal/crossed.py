@@ -6,26 +6,23 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesirr.common.errors import RatingsError
-from bayesirr.decisions.merits import SAME_SCORES, Merits
+from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
 from bayesirr.models.crossed.likelihood import require_repeated_raters
 from bayesirr.models.joint_prior import in_print, light_concentration, named_priors, with_thresholds
 from bayesirr.models.normal import NormalModel
 from bayesirr.models.ordinal.model import OrdinalModel
 from bayesirr.models.ordinal.next_round import N_DRAWS, WholeScores
-from bayesirr.models.panel.engine import sample_panel, usual_effort
+from bayesirr.models.panel.engine import merit_variance, sample_panel, usual_effort
 from bayesirr.models.panel.model import MOST_IN_ONE_RUN, Panel
 from bayesirr.models.panel.prior import PanelPrior
 from bayesirr.models.panel.two_step import MOST_JOINT_SIZE
-from bayesirr.models.priors import BetaIRR, HalfNormal, HalfT, LogNormal
+from bayesirr.models.priors import BetaIRR, HalfNormal, LogNormal
 from bayesirr.stan.sampling import Draws, Run
 
-# In SDs of merit. A log-normal keeps a handful of items from suggesting noise-free raters.
-DEFAULTS = {"latent_sd_rater": HalfT(1), "latent_sd_residual": LogNormal(1.2, 0.8)}
-FEW_RATERS = 4
+MAIN = ["latent_sd_rater", "latent_sd_residual"]
 
 
 def _on_scores(prior: Any) -> bool:
@@ -97,9 +94,8 @@ class CrossedOrdinal(OrdinalModel):
         choice, concentration = with_thresholds(
             choice, light_concentration(len(self.points.values))
         )
-        chosen = named_priors(choice, list(DEFAULTS), [*DEFAULTS, "latent_irr_1", "thresholds"])
-        parts = chosen if "latent_irr_1" in chosen else DEFAULTS | chosen
-        panel = PanelPrior.of({name.removeprefix("latent_"): x for name, x in parts.items()})
+        chosen = named_priors(choice, MAIN, [*MAIN, "latent_sd_part", "latent_irr_1", "thresholds"])
+        panel = PanelPrior.of({name.removeprefix("latent_"): x for name, x in chosen.items()})
         return CrossedOrdinalPrior(panel.parts, concentration)
 
     def saved_prior(self, record: dict[str, Any]) -> PanelPrior:
@@ -124,9 +120,6 @@ class CrossedOrdinal(OrdinalModel):
             return self.watched(draws | self._derived(draws))
 
         effort = settings.effort(usual_effort(layout))
-        if len(layout.rater_names) <= FEW_RATERS:
-            # Their SD is then barely known, and its long tail needs short steps.
-            effort = replace(effort, adapt_delta=0.98, n_warmup=300)
         run = sample_panel(layout, prior, effort, settings.seed, monitor=monitor)
         latent = {f"latent_{name}": run.draws[name] for name in ("sd_rater", "sd_residual")}
         effects = {name: run.draws[name] for name in ("merit", "severity", "thresholds")}
@@ -134,9 +127,10 @@ class CrossedOrdinal(OrdinalModel):
 
     def _derived(self, draws: Draws) -> Draws:
         """The scores' mean and SDs and the latent IRR, from the panel program's draws."""
-        total = 1 + draws["sd_rater"] ** 2 + draws["sd_residual"] ** 2
+        signal = merit_variance(draws)
+        total = signal + draws["sd_rater"] ** 2 + draws["sd_residual"] ** 2
         cuts = draws["thresholds"].reshape(*total.shape, -1) / np.sqrt(total)[..., None]
-        shares = {"item": 1 / total, "rater": draws["sd_rater"] ** 2 / total}
+        shares = {"item": signal / total, "rater": draws["sd_rater"] ** 2 / total}
         return self.on_scores(shares, cuts)
 
     def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
@@ -156,26 +150,27 @@ class CrossedOrdinal(OrdinalModel):
             ratings=self.ratings.in_order(),
             draws=direction * found.draws,
             severity=direction * found.severity,
-            pooling=SAME_SCORES,
         )
-
-    def expected_scores(self, run: Run, seed: int, item: pd.Series, rater: pd.Series) -> np.ndarray:
-        return self.first_stage.expected_scores(self._latent(run), seed, item, rater)
 
     def next_round(self, run: Run) -> WholeScores:
         draws = run.spaced(min(run.n_draws, N_DRAWS))
         item = draws["latent_irr_1"]
-        cuts = draws["thresholds"].reshape(len(item), -1) * np.sqrt(item)[:, None]
-        common = self.ratings.design.overlap * item * draws["latent_sd_rater"] ** 2
+        total = (draws["latent_sd_rater"] ** 2 + draws["latent_sd_residual"] ** 2) / (1 - item)
+        cuts = draws["thresholds"].reshape(len(item), -1) / np.sqrt(total)[:, None]
+        common = self.ratings.design.overlap * draws["latent_sd_rater"] ** 2 / total
         return WholeScores(self.points.values, cuts, item, common)
 
     def methods(self) -> str:
-        return (
+        text = (
             "Scores were modelled as a latent normal cut by thresholds, with crossed random "
             "effects of items and raters, as in the first stage of Johnson (2008). Inter-rater "
             "reliability (IRR) was the items' share of the variance in the scores that this "
             "implies (ten Hove et al. 2024)."
         )
+        return " ".join([text, *self.first_stage.layout.parts.methods()])
 
     def notes(self) -> list[str]:
         return super().notes() + self.ratings.design.cautions()
+
+    def ranking_notes(self) -> list[str]:
+        return self.first_stage.ranking_notes()

@@ -237,7 +237,8 @@ class Ordinal(OrdinalModel):
         if len(self.points.values) == 2:
             items = ordered.ratings.items
             likeness = Likeness.of(items.size, self.ratings.direction("Ranking") * items.mean)
-        return Merits.in_points(ordered.ratings, effects, adjusted, likeness)
+        noise = run.flat("sd_residual").mean()
+        return Merits.in_points(ordered.ratings, effects, adjusted, likeness, noise)
 
     def true_scores(self, run: Run, probability: np.ndarray, seed: int) -> np.ndarray:
         true = self._draw_true_scores(run, np.arange(len(self.patterns.counts)), seed)

@@ -13,11 +13,18 @@ from bayesirr.models.panel.prior import PanelPrior
 from bayesirr.models.panel.process import latent_pre_scores
 from bayesirr.stan.sampling import Draws, Effort, Run, sample
 
+FEW_ITEMS = 24
+FEW_RATERS = 4
+
 
 def usual_effort(layout: Layout) -> Effort:
     """The first attempt. Later stages mix more slowly, so they get more draws."""
     n_draws = 3200 if layout.discussed.any() else 2000
-    return Effort(n_draws, n_warmup=200, adapt_delta=0.85, options={"sig_figs": 6, "inits": 0.5})
+    effort = Effort(n_draws, n_warmup=200, adapt_delta=0.85, options={"sig_figs": 6, "inits": 0.5})
+    if layout.n_items <= FEW_ITEMS or len(layout.rater_names) <= FEW_RATERS:
+        # The SDs are then barely known, and their long tails need short steps.
+        return replace(effort, adapt_delta=0.97, n_warmup=300)
+    return effort
 
 
 def design_data(layout: Layout) -> dict[str, Any]:
@@ -25,6 +32,7 @@ def design_data(layout: Layout) -> dict[str, Any]:
     n_cuts = len(layout.points) - 1
     n_panels = layout.n_panels
     readers = layout.readers
+    parts = layout.parts
     # Positions in Stan's `edges`, whose last two entries stand for minus and plus infinity.
     bottom = n_panels * n_cuts + 1
     top = bottom + 1
@@ -72,13 +80,21 @@ def design_data(layout: Layout) -> dict[str, Any]:
         "cell_low": low[cells],
         "cell_high": high[cells],
         "cell_count": count,
+        "item_part": np.where(parts.of_item < 0, len(parts), parts.of_item) + 1,
+        **parts.stan_data(),
     }
+
+
+def merit_variance(draws: Draws) -> np.ndarray | float:
+    """1 within a part, plus the variance of the parts' means over the items."""
+    return 1 + draws.get("between_parts", 0.0)
 
 
 def reported(draws: Draws, layout: Layout) -> Draws:
     """The summary's quantities, from the shared parameters that the design uses."""
     noise = draws["sd_rater"] ** 2 + draws["sd_residual"] ** 2
-    result = {"irr_1": 1 / (1 + noise)}
+    signal = merit_variance(draws)
+    result = {"irr_1": signal / (signal + noise)}
     shown = ("sd_rater", "sd_residual", "rater_mean", "sd_post", "sd_nonreader")
     result |= {name: draws[name] for name in shown if name in draws}
     readers = layout.readers
@@ -113,26 +129,32 @@ def sample_panel(
     seed: int,
     placement: Placement | None = None,
     monitor: Callable[[Draws], list[np.ndarray]] | None = None,
+    shared: list[str] | None = None,
 ) -> Run:
     """The posterior of the shared parameters, merits, readers' severities and thresholds.
 
     Thresholds are shaped (chain, draw, panel, cut), and are measured from the raters' mean bias.
+    `shared` names the parameters to keep, if the layout is one panel of a larger round.
     """
     placement = placement or Placement.of(layout)
     data = design_data(layout) | placement.stan_data(layout) | prior.stan_data(layout)
-    keep = [*used_parameters(layout), "shared", "merit", "thresholds"]
+    keep = [*(shared or used_parameters(layout)), "z_shared", "merit", "thresholds"]
+    keep += [
+        name for name, n in (("rater_effect", "n_raters"), ("part_mean", "n_parts")) if data[n]
+    ]
 
-    def summary(draws: Draws) -> list[np.ndarray]:
-        return list(reported(draws, layout).values()) if data["n_free"] else []
+    def between_parts(draws: Draws) -> Draws:
+        return {"between_parts": layout.parts.variance(draws["part_mean"])}
 
     run = sample(
         "panel",
         data,
-        keep=[*keep, "rater_effect"] if data["n_raters"] else keep,
-        monitor=monitor or summary,
+        keep=keep,
+        monitor=monitor or (lambda draws: list(reported(draws, layout).values())),
         effort=effort,
         seed=seed,
         effects="merit",
+        derive=between_parts if data["n_parts"] else None,
     )
     draws = dict(run.draws)
     shape = draws["merit"].shape[:2]

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.data.cells import groups_of
+from bayesirr.data.parts import Parts
 from bayesirr.data.ratings import STAGES, Ratings
 
 MOST_POINTS = 101
@@ -18,7 +19,8 @@ class Layout:
     Labels are in natural order, so neither row order nor the direction of the scale reaches Stan.
     """
 
-    def __init__(self, ratings: Ratings) -> None:
+    def __init__(self, ratings: Ratings, with_parts: bool = True) -> None:
+        self.with_parts = with_parts
         ratings.raters("The panel model")
         self.direction = ratings.direction("The panel model")
         points = ratings.points
@@ -66,6 +68,14 @@ class Layout:
     def readers(self) -> "Readers":
         """The readers of the discussed items."""
         return Readers(self)
+
+    @cached_property
+    def parts(self) -> Parts:
+        """The parts of each panel that have their own mean merits."""
+        if not self.with_parts:
+            return Parts.none(self.n_items)
+        pre = self.rows(PRE)
+        return Parts.of(self.item[pre], self.rater[pre], self.item_panel)
 
     def by_panel(self) -> list[np.ndarray]:
         """Each panel's items."""

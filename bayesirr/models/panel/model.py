@@ -9,18 +9,16 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, listed
-from bayesirr.data.cells import distinct_rows, same_members
 from bayesirr.data.ratings import STAGES
-from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Model, Settings
 from bayesirr.models.coefficients import irr
 from bayesirr.models.panel.engine import reported, sample_panel, usual_effort
 from bayesirr.models.panel.layout import Layout
+from bayesirr.models.panel.merits import panel_merits
 from bayesirr.models.panel.placement import used_parameters
 from bayesirr.models.panel.predictive import check_scores
 from bayesirr.models.panel.prior import PanelPrior
-from bayesirr.models.panel.process import expected_scores
 from bayesirr.models.panel.two_step import MOST_JOINT_SIZE, sample_two_step, size_of
 from bayesirr.models.priors import BetaIRR, HalfNormal, LogNormal
 from bayesirr.stan.sampling import Draws, Run
@@ -32,9 +30,14 @@ MOST_MERIT_DRAWS = 300_000_000
 
 @dataclass(frozen=True, eq=False)
 class Panel(Model):
-    """Latent score = merit + the reader's bias + noise, cut by thresholds. Merit has SD 1."""
+    """Latent score = merit + the reader's bias + noise, cut by thresholds. Merit has SD 1.
+
+    In a fit of `format_1`, parts had no means of their own, and a two-step fit held the shared
+    parameters fixed.
+    """
 
     method: str = "auto"
+    format_1: bool = False
 
     name = "panel"
     title = "panel model (Johnson 2008)"
@@ -50,7 +53,7 @@ class Panel(Model):
     @cached_property
     def layout(self) -> Layout:
         """The ratings as the Stan program takes them."""
-        return Layout(self.ratings)
+        return Layout(self.ratings, with_parts=not self.format_1)
 
     @property
     def two_step(self) -> bool:
@@ -95,7 +98,7 @@ class Panel(Model):
         else:
             run = sample_panel(layout, prior, effort, settings.seed)
         # These are the sampler's own coordinates, which mean nothing to a user.
-        run.draws.pop("shared", None)
+        run.draws.pop("z_shared", None)
         return run
 
     def quantities(self, draws: Draws, k: float) -> Draws:
@@ -104,40 +107,7 @@ class Panel(Model):
         return {"irr_1": single, "irr_k": irr(single, 1 - single, k)} | found
 
     def merits(self, run: Run, seed: int) -> Merits:
-        layout = self.layout
-        merit = run.flat("merit")
-
-        def adjusted(pooled: bool) -> np.ndarray:
-            some = slice(None, None, max(1, merit.size // 4_000_000))
-            thresholds = run.flat("thresholds")[some]
-            if pooled:
-                average = thresholds.mean(axis=1, keepdims=True)
-                thresholds = np.broadcast_to(average, thresholds.shape)
-            noise = run.flat("sd_residual")[some, None]
-            return expected_scores(layout, layout.item_panel, merit[some], noise, thresholds)
-
-        # Readers seen once stand for one another, unless their pre-scores feed later scores.
-        lone = (layout.rater_load[layout.rater] == 1) & ~layout.discussed[layout.item]
-        scores = distinct_rows(np.where(lone, -1, layout.rater), layout.stage, layout.category)[1]
-        return Merits(
-            self.ratings,
-            merit,
-            adjusted,
-            likeness=Likeness.of(same_members(layout.item, scores)).within(layout.item_panel),
-            severity=run.flat("severity"),
-            unit="SDs of merit",
-            pooling="Pooling assumes that every panel's items are equally good on average.",
-        )
-
-    def expected_scores(self, run: Run, seed: int, item: pd.Series, rater: pd.Series) -> np.ndarray:
-        layout = self.layout
-        at = pd.Index(layout.item_names).get_indexer(item)
-        reader = pd.Index(layout.rater_names[layout.rater_load > 0]).get_indexer(rater)
-        # A reader who has not been seen has an unknown bias, which adds to the noise.
-        known = reader >= 0
-        centre = run.flat("merit")[:, at] - known * run.flat("severity")[:, reader]
-        sd = np.hypot(run.flat("sd_residual")[:, None], ~known * run.flat("sd_rater")[:, None])
-        return expected_scores(layout, layout.item_panel[at], centre, sd, run.flat("thresholds"))
+        return panel_merits(self.layout, run)
 
     def check_scores(self, run: Run, level: float, seed: int) -> pd.DataFrame:
         return check_scores(self.layout, run, level, seed)
@@ -145,6 +115,7 @@ class Panel(Model):
     def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
         layout = self.layout
         dims = {"merit": ["item"], "severity": ["rater"], "thresholds": ["panel", "cut"]}
+        dims["part_mean"] = ["part"]
         readers = layout.rater_names[layout.rater_load > 0]
         return dims, {"item": layout.item_names, "rater": readers, "panel": layout.panel_names}
 
@@ -152,9 +123,16 @@ class Panel(Model):
         counts = zip(STAGES, np.bincount(self.layout.stage), strict=False)
         stages = listed([f"{n:,} {name}" for name, n in counts if n])
         points = len(self.layout.points)
+        how = "in one joint fit"
+        if self.two_step and self.format_1:
+            how = "in two steps, with the shared parameters, IRR included, from a sample of panels"
+        elif self.two_step:
+            how = (
+                "in two steps: a sample of panels jointly, then each other panel. IRR uses them all"
+            )
         return {
             "Stages": f"{stages}; {points} scale points, {self.ratings.best} is best",
-            "Fitted": "in two steps, panel by panel" if self.two_step else "in one joint fit",
+            "Fitted": how,
         }
 
     def describe_prior(self, prior: PanelPrior) -> str:
@@ -167,9 +145,17 @@ class Panel(Model):
         )
         if self.layout.discussed.any():
             text += " Dirichlet-weighted averages were approximated by their first two moments."
-        if self.two_step:
+        if self.two_step and self.format_1:
             text += " Shared parameters were estimated on a sample of panels, and then held fixed."
-        return text
+        elif self.two_step:
+            text += (
+                " A sample of panels was fitted jointly and the others one by one, carrying "
+                "forward a normal approximation to the posterior of the shared parameters."
+            )
+        return " ".join([text, *self.layout.parts.methods()])
 
     def notes(self) -> list[str]:
         return super().notes() + self.ratings.design.cautions()
+
+    def ranking_notes(self) -> list[str]:
+        return Layout(self.ratings).parts.fault() if self.format_1 else self.layout.parts.caution()

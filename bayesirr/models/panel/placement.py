@@ -1,7 +1,7 @@
 """Rough estimates that centre and scale the coordinates in which `panel.stan` is sampled.
 
 They come from treating normal scores as continuous. They change how fast the sampler mixes,
-and never the posterior. Only `fixed_at` does that, by conditioning on the shared parameters.
+and never the posterior. Only `carrying` does that, by bringing in what other panels showed.
 """
 
 from dataclasses import dataclass, field, replace
@@ -27,6 +27,8 @@ _MOVES_WITH = {
 def used_parameters(layout: Layout) -> list[str]:
     """The shared parameters that this design informs."""
     used = ["sd_rater", "sd_residual"]
+    if len(layout.parts):
+        used += ["sd_part"]
     if layout.n_panels > 1:
         used += ["sd_shift", "sd_stretch", "sd_gap"] if len(layout.points) > 2 else ["sd_shift"]
     if layout.has(POST):
@@ -47,6 +49,7 @@ class Placement:
     ratio_size: float = 0
     centre: np.ndarray = field(default_factory=lambda: np.empty(0))
     basis: np.ndarray = field(default_factory=lambda: np.empty(0))
+    carried: bool = False
 
     @property
     def cuts(self) -> np.ndarray:
@@ -88,6 +91,7 @@ class Placement:
                 0.5 * np.log(noise / draft.var_item),
                 min(np.sqrt(0.5 / layout.n_items + 0.5 / spare) / (1 - noise), 0.5),
             ),
+            "sd_part": (8.0, 7.0),
             "sd_shift": (4.0, min(panel_error, 4)),
             "sd_stretch": (1.5, min(panel_error, 2.5)),
             "sd_gap": (1.5, min(panel_error, 2.0)),
@@ -115,9 +119,9 @@ class Placement:
         pre = layout.rows(PRE)
         return layout.item[pre], self.normal_scores[layout.category[pre]]
 
-    def fixed_at(self, shared: np.ndarray) -> "Placement":
-        """The same, with every shared parameter held at a value."""
-        return replace(self, centre=shared, basis=self.basis[:, :0])
+    def carrying(self, centre: np.ndarray, basis: np.ndarray) -> "Placement":
+        """The same, with a normal distribution of the shared parameters in place of their prior."""
+        return replace(self, centre=centre, basis=basis, carried=True)
 
     def rater_evidence(self, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """Each repeated rater's mean gap from what other readers predict, and its precision."""
@@ -140,6 +144,7 @@ class Placement:
             "n_free": self.basis.shape[1],
             "shared_centre": self.centre,
             "shared_basis": self.basis,
+            "carried": int(self.carried),
             "ratio_width": self.ratio_width,
             "ratio_size": self.ratio_size,
             "rater_guess": guess,

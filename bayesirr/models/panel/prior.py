@@ -25,10 +25,12 @@ from bayesirr.models.priors import (
     to_record,
 )
 
-# Merit has SD 1, which sets the units.
+# Merit has SD 1, which sets the units. A handful of items cannot rule out noise-free readers, so
+# the prior on sd_residual does.
 DEFAULTS: dict[str, SdPrior] = {
     "sd_rater": HalfT(1),
-    "sd_residual": HalfT(2.5),
+    "sd_residual": LogNormal(1.2, 0.8),
+    "sd_part": HalfT(1),
     "sd_shift": HalfNormal(0.5),
     "sd_stretch": HalfNormal(0.25),
     "sd_gap": HalfNormal(0.25),
@@ -118,4 +120,5 @@ class PanelPrior:
     def from_record(cls, record: dict[str, Any]) -> "PanelPrior":
         """The prior that `record` described."""
         parts = {name: from_record(part) for name, part in record["parts"].items()}
-        return cls(parts, record["concentration"])
+        # Format 1 had no parts, so its fits never use the default on sd_part.
+        return cls(DEFAULTS | parts, record["concentration"])

@@ -41,25 +41,40 @@ def later_scores(
     merit: np.ndarray,
     parameters: Mapping[str, float],
     rng: np.random.Generator,
+    shared_weight: bool = False,
 ) -> np.ndarray:
-    """Latent post-scores and then non-readers' scores, from the readers' latent pre-scores."""
+    """Latent post-scores and then non-readers' scores, from the readers' latent pre-scores.
+
+    With `shared_weight`, the discussion's weight is at one quantile for all of an item's scores.
+    """
     readers = layout.readers
     post = others = np.empty(0)
+    sway = rng.random(len(merit)) if shared_weight else None
+
+    def average(
+        item: np.ndarray, values: np.ndarray, alpha: np.ndarray, present: np.ndarray, pull: float
+    ) -> np.ndarray:
+        if sway is None:
+            values = np.column_stack([values, merit[item]])
+            alpha = np.column_stack([alpha, np.full(len(item), pull)])
+            return _average(values, alpha, np.column_stack([present, item >= 0]), rng)
+        weight = scipy.special.betaincinv(pull, (alpha * present).sum(axis=1), sway[item])
+        return weight * merit[item] + (1 - weight) * _average(values, alpha, present, rng)
+
     if layout.has(POST):
         item = layout.item[layout.rows(POST)]
         at, present = _spans(readers.start, readers.position(item))
         own = at == readers.of_post[:, None]
         alpha = np.where(own, parameters["post_own"], parameters["post_other"])
-        average = _average(pre[at], alpha, present, merit[item], parameters["post_discussion"], rng)
-        post = rng.normal(average, parameters["sd_post"])
+        centre = average(item, pre[at], alpha, present, parameters["post_discussion"])
+        post = rng.normal(centre, parameters["sd_post"])
     if layout.has(NONREADER):
         item = layout.item[layout.rows(NONREADER)]
         at, present = _spans(readers.source_start, readers.position(item))
         alpha = np.full(at.shape, parameters["nonreader_reader"])
         pull = parameters["nonreader_discussion"]
         heard = np.r_[pre, post][readers.source[at]]
-        average = _average(heard, alpha, present, merit[item], pull, rng)
-        others = rng.normal(average, parameters["sd_nonreader"])
+        others = rng.normal(average(item, heard, alpha, present, pull), parameters["sd_nonreader"])
     return np.r_[post, others]
 
 
@@ -71,26 +86,10 @@ def _spans(start: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def _average(
-    values: np.ndarray,
-    alpha: np.ndarray,
-    present: np.ndarray,
-    merit: np.ndarray,
-    pull: float,
-    rng: np.random.Generator,
+    values: np.ndarray, alpha: np.ndarray, present: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """A Dirichlet-weighted average of each row's values and its merit."""
-    alpha = np.column_stack([alpha, np.full(len(merit), pull)])
+    """A Dirichlet-weighted average of the values that are present in each row."""
     # Gamma draws with small shapes underflow, so the weights are built on the log scale.
     log_gamma = np.log(rng.gamma(alpha + 1)) - rng.exponential(size=alpha.shape) / alpha
-    log_gamma[:, :-1][~present] = -np.inf
-    return (scipy.special.softmax(log_gamma, axis=1) * np.column_stack([values, merit])).sum(axis=1)
-
-
-def expected_scores(
-    layout: Layout, panel: np.ndarray, centre: np.ndarray, sd: np.ndarray, thresholds: np.ndarray
-) -> np.ndarray:
-    """The expected score on the user's scale, averaged over draws (the first axis)."""
-    total = np.full(len(panel), layout.points[0])
-    for cut, step in enumerate(np.diff(layout.points)):
-        total += step * scipy.special.ndtr((centre - thresholds[:, panel, cut]) / sd).mean(axis=0)
-    return total
+    log_gamma[~present] = -np.inf
+    return (scipy.special.softmax(log_gamma, axis=1) * values).sum(axis=1)

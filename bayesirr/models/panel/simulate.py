@@ -59,6 +59,7 @@ def simulate_panel(
     share_discussed: float = 0.55,
     share_absent: float = 0.0,
     share_shared: float = 0.0,
+    shared_weight: bool = False,
     best: str = "low",
     seed: int | None = None,
     **parameters: float,
@@ -79,6 +80,8 @@ def simulate_panel(
         The chance that a member misses the discussion of an item.
     share_shared
         The share of each panel's members who also sit on the panel before it.
+    shared_weight
+        Draw the discussion's weight once for each item. `fit_panel` assumes a draw for each score.
     **parameters
         True values in place of those in `TRUE_VALUES`, such as `sd_rater=0`.
 
@@ -152,7 +155,8 @@ def simulate_panel(
     by_rater = np.argsort(seats, axis=1)
     latent = np.take_along_axis(latent, by_rater, axis=1)
     reads = np.take_along_axis(reads, by_rater, axis=1)
-    later = later_scores(layout, latent[reads & layout.discussed[:, None]], merit, true, rng)
+    heard = latent[reads & layout.discussed[:, None]]
+    later = later_scores(layout, heard, merit, true, rng, shared_weight)
     category = categories(np.r_[latent[reads], later], thresholds, panel[layout.item])
     truth = PanelTruth(
         pd.Series(merit, items, name="merit"),

@@ -1,17 +1,22 @@
 """A funding decision from any fit: the `fund` command."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.result import percent
+from bayesirr.common.result import Printout, Result, percent
+from bayesirr.data.lists import conflict_pairs, known_labels
 from bayesirr.data.ratings import Ratings
-from bayesirr.decisions.funding import Funding, FundingRule
+from bayesirr.decisions.feedback import Feedback
+from bayesirr.decisions.funding import Funding
+from bayesirr.decisions.policy import FundingRule
+from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import fit_irr
 from bayesirr.present import flags, style
-from bayesirr.present.flags import FITTING, FUNDING
+from bayesirr.present.flags import FITTING, FOLLOW_UP, FUNDING
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, GREEN, GREY, INK, YELLOW
 from bayesirr.present.view import Story, drawing, story_of
@@ -23,6 +28,7 @@ MOST_PANELS = 8
 DECISIONS = {
     "fund": ("Fund", GREEN, "o"),
     "lottery": ("Lottery", YELLOW, "D"),
+    "reserve": ("Reserve", BLUE, "s"),
     "reject": ("Reject", GREY, "v"),
 }
 
@@ -37,7 +43,7 @@ def rank_intervals(
     table: pd.DataFrame,
     ax: "Axes",
     panel: str | None,
-    pooled: bool,
+    pooled: bool | str,
     level: float,
     lines: pd.Series | None = None,
 ) -> None:
@@ -111,7 +117,8 @@ def rank_intervals(
 
 @story_of.register
 def _funding(result: Funding) -> Story:
-    source = " (Heyard et al. 2022)" if result.lottery else ""
+    on_the_line = result.lottery is True
+    source = " (Heyard et al. 2022)" if on_the_line else ""
     return Story(
         "Which items should be funded?",
         "Ranks are uncertain, so each item has a chance of being truly top: of belonging among "
@@ -124,24 +131,76 @@ def _funding(result: Funding) -> Story:
         },
         f"The funding rule was {result.rule}{source}.",
         f"{result.outcome}. {result.reading}",
-        ("heyard",) if result.lottery else (),
+        ("heyard",) if on_the_line else (),
     )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NextReviews(Result):
+    """The table of `Funding.next_reviews`, for printing."""
+
+    table: pd.DataFrame
+
+    def printout(self) -> Printout:
+        table = self.table.fillna({"rater": "(someone new)"})
+        caption = "The chance that one more review moves each item across the funding line"
+        return Printout("Where to spend more reviews", {}, {caption: table})
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"next_reviews": self.table}
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a command was asked to decide, and to say about it."""
+
+    rule: dict[str, Any]
+    follow_up: dict[str, Any]
+
+    @classmethod
+    def taken(cls, given: Given, ratings: Ratings) -> "Decision":
+        """From the flags, checked before minutes are spent on a fit."""
+        rule = given.take(*FUNDING)
+        FundingRule(**rule).check(ratings)
+        if "next_reviews" in given:
+            checks.whole("next_reviews", given["next_reviews"])
+        else:
+            given.refuse(["conflicts", "max_load"], "without --next-reviews")
+        follow_up = given.take(*FOLLOW_UP)
+        items = [*ratings.item.names, *ratings.account.unscored]
+        known_labels("explain", follow_up.get("explain", []), items, "item")
+        if "conflicts" in follow_up:
+            raters = ratings.raters("`conflicts`").names
+            follow_up["conflicts"] = conflict_pairs(follow_up["conflicts"], items, raters)
+        return cls(rule, follow_up)
+
+    def results(self, fit: Fit, level: float, seed: int | None) -> tuple[Funding, list[Result]]:
+        """The decision, and the results that follow it up."""
+        decision = fit.decide(level=level, seed=seed, **self.rule)
+        options = dict(self.follow_up)
+        after: list[Result] = [decision.explain(item) for item in options.pop("explain", [])]
+        if "next_reviews" in options:
+            after.append(NextReviews(decision.next_reviews(options.pop("next_reviews"), **options)))
+        return decision, after
 
 
 @command(
     "whom to fund, from the reliability model; takes ratings or any saved fit",
-    FUNDING | flags.MODEL | flags.ENGINE | flags.PRIOR | flags.SAMPLING | flags.SAVE,
+    FUNDING | FOLLOW_UP | flags.MODEL | flags.ENGINE | flags.PRIOR | flags.SAMPLING | flags.SAVE,
 )
 def fund(given: Given) -> Outcome:
     """A decision, with no need of raters or of a compiler."""
     source = given.source()
-    rule = given.take(*FUNDING)
     given.will_draw(Funding)
-    FundingRule(**rule).check(source if isinstance(source, Ratings) else source.ratings)
+    asked = Decision.taken(given, source if isinstance(source, Ratings) else source.ratings)
     checks.probabilities(level := given.pop("level", 0.95))
     seed = given.get("seed")
     if isinstance(source, Ratings):
         source = fit_irr(source, **given)
     else:
         given.refuse(set(FITTING) - {"seed"}, "with a saved fit")
-    return Outcome([source.decide(level=level, seed=seed, **rule)], fit=source)
+    decision, after = asked.results(source, level, seed)
+    before: list[Result] = []
+    if source.merit_draws.severity is not None:
+        before.append(Feedback(source.raters(level=level), level, source.alert))
+    return Outcome([*before, decision], fit=source, after=after)

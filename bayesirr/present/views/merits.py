@@ -10,16 +10,16 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import INTERVAL, Result, in_words, percent
 from bayesirr.data.ratings import Ratings
-from bayesirr.decisions.funding import FundingRule
+from bayesirr.decisions.merits import Pooled, checked_pooling
 from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import fit_panel
 from bayesirr.models.predictive import PredictiveCheck
 from bayesirr.present import flags, style
-from bayesirr.present.flags import FUNDING, Flag
+from bayesirr.present.flags import FOLLOW_UP, FUNDING, Flag
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, GREY, INK, ORANGE, YELLOW
 from bayesirr.present.view import Story, drawing, fit_cites, fit_methods, plain_story, story_of
-from bayesirr.present.views.funding import rank_intervals
+from bayesirr.present.views.funding import Decision, rank_intervals
 from bayesirr.studies.validation import CrossValidation, cross_validate
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def ranks(
     ax: "Axes",
     *,
     panel: str | None = None,
-    pooled: bool = False,
+    pooled: Pooled = False,
     level: float = 0.95,
 ) -> None:
     """Each item's expected rank and its interval."""
@@ -42,7 +42,7 @@ def ranks(
 
 
 @drawing(Fit, "raw_ranks", "pooled")
-def raw_ranks(fit: Fit, ax: "Axes", *, pooled: bool = False) -> None:
+def raw_ranks(fit: Fit, ax: "Axes", *, pooled: Pooled = False) -> None:
     """The rank by raw mean against the model's."""
     table = fit.merit_draws.items(pooled, 0.95)
     # The table is in order of rank.
@@ -200,7 +200,8 @@ def _validation(result: CrossValidation) -> Story:
 @command(
     "merits adjusted for rater severity, and whom to fund; takes ratings or a saved fit",
     (
-        flags.FUNDING
+        FUNDING
+        | FOLLOW_UP
         | {
             "method": Flag("auto|joint|two_step", "two_step fits panel by panel"),
             "cross_validate": Flag("", "also predict held-out scores"),
@@ -214,26 +215,29 @@ def _validation(result: CrossValidation) -> Story:
 def panel(given: Given) -> Outcome:
     """The panel model and, with a rule, a funding decision."""
     source = given.source()
-    rule = given.take(*FUNDING)
-    shown = given.take("n_raters", "level") | {"pooled": rule.get("pooled", False)}
+    if not isinstance(source, Ratings) and not source.model.for_ranking:
+        raise RatingsError("This saved fit is not of the panel model. Use `bayesirr fund`.")
+    shown = given.take("n_raters", "level")
+    shown["pooled"] = checked_pooling(given.get("pooled", False))
+    asked = None
+    if given.keys() & (FUNDING | FOLLOW_UP).keys() - {"pooled"}:
+        asked = Decision.taken(given, source if isinstance(source, Ratings) else source.ratings)
+    given.take("pooled")
     checks.probabilities(level := shown.get("level", 0.95))
     checks.at_least("n_raters", shown.get("n_raters", 1), 1)
-    funds = bool(rule.keys() - {"pooled"})
     validate = given.pop("cross_validate", False)
     given.will_draw(Fit, *([CrossValidation] if validate else []), but=["posterior"])
     if isinstance(source, Ratings):
-        if funds:
-            FundingRule(**rule).check(source)
         fit = fit_panel(source, **given)
-    elif isinstance(source, Fit) and source.model.for_ranking:
+    else:
         given.refuse(["method", "prior", "n_draws"], "with a saved fit")
         fit = source
-    else:
-        raise RatingsError("This saved fit is not of the panel model. Use `bayesirr fund`.")
-    seed = given.get("seed", fit.seed)
+    seed = given.get("seed")
     results: list[Result] = [fit]
     if validate:
-        results.insert(0, cross_validate(fit, n_draws=given.get("n_draws"), seed=seed))
-    if funds:
-        results.append(fit.decide(level=level, seed=seed, **rule))
-    return Outcome(results, {fit: shown}, fit)
+        own = fit.seed if seed is None else seed
+        results.insert(0, cross_validate(fit, n_draws=given.get("n_draws"), seed=own))
+    if asked is None:
+        return Outcome(results, {fit: shown}, fit)
+    decision, after = asked.results(fit, level, seed)
+    return Outcome([*results, decision], {fit: shown}, fit, after=after)

@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from bayesirr import referees as journal
 from bayesirr.common import checks
@@ -13,7 +14,7 @@ from bayesirr.present import flags, style, values
 from bayesirr.present.flags import Flag
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, INK, ORANGE
-from bayesirr.present.view import Story, drawing, plain_story, story_of
+from bayesirr.present.view import Story, drawing, kinds_of, plain_story, story_of
 from bayesirr.referees.blacklist import BlacklistThresholds, Record
 from bayesirr.referees.editor import StrategyComparison
 from bayesirr.referees.screening import Screening
@@ -74,38 +75,29 @@ def strategies(
     style.legend(ax)
 
 
+@drawing(Screening, "directions", when=lambda result: "direction" in result.table)
+def directions(result: Screening, ax: "Axes") -> None:
+    """How often each referee rejects what co-referees like, and accepts what they do not."""
+    _records(
+        result.table.dropna(subset=["accepts_poor", "rejects_good"]),
+        "accepts_poor",
+        "rejects_good",
+        ax,
+    )
+    ax.set(
+        xlabel="Share accepted, of items that co-referees would reject",
+        ylabel="Share rejected, of items\nthat co-referees would accept",
+        xlim=(-0.03, 1.03),
+        ylim=(-0.03, 1.08),
+    )
+    style.legend(ax)
+
+
 @drawing(Screening, "screening")
 def screening(result: Screening, ax: "Axes") -> None:
     """Each referee's rate of disagreement against the length of their record."""
     table = result.table.dropna(subset="rate")
-    usual = table[~table["flagged"]].drop_duplicates(["n_reviews", "rate"])
-    flagged = table[table["flagged"]]
-    ax.scatter(
-        usual["n_reviews"],
-        usual["rate"],
-        s=16,
-        color=BLUE,
-        alpha=0.5,
-        linewidth=0,
-        label="One or more referees",
-    )
-    if len(flagged):
-        ax.scatter(
-            flagged["n_reviews"],
-            flagged["rate"],
-            s=30,
-            color=ORANGE,
-            marker="D",
-            label="Unusual disagreement",
-        )
-    for name, row in flagged.head(10).iterrows():
-        ax.annotate(
-            style.plain(name, 18),
-            (row["n_reviews"], row["rate"]),
-            (5, 3),
-            textcoords="offset points",
-            size="x-small",
-        )
+    _records(table, "n_reviews", "rate", ax)
     ax.axhline(
         result.usual_rate,
         color=INK,
@@ -120,18 +112,51 @@ def screening(result: Screening, ax: "Axes") -> None:
     style.legend(ax)
 
 
+def _records(table: pd.DataFrame, x: str, y: str, ax: "Axes") -> None:
+    """Two columns of the records, with the flagged referees marked and named."""
+    usual = table[~table["flagged"]].drop_duplicates([x, y])
+    flagged = table[table["flagged"]]
+    ax.scatter(
+        usual[x],
+        usual[y],
+        s=16,
+        color=BLUE,
+        alpha=0.5,
+        linewidth=0,
+        label="One or more referees",
+    )
+    if len(flagged):
+        ax.scatter(
+            flagged[x],
+            flagged[y],
+            s=30,
+            color=ORANGE,
+            marker="D",
+            label="Unusual",
+        )
+    for name, row in flagged.head(10).iterrows():
+        ax.annotate(
+            style.plain(name, 18),
+            (row[x], row[y]),
+            (5, 3),
+            textcoords="offset points",
+            size="x-small",
+        )
+
+
 @story_of.register
 def _screening(result: Screening) -> Story:
+    captions = {
+        "directions": "Ordinary referees run from harsh, at the top left, to lenient.",
+        "screening": "Each referee's rate of disagreement. Short records scatter widely by chance.",
+    }
+    kind = next(iter(kinds_of(result)))
     return Story(
         "Does any referee disagree unusually often?",
-        "Honest referees often disagree, so each record is compared with the usual rate here.",
-        {
-            "screening": (
-                "Each referee's rate of disagreement. Short records scatter widely by chance."
-            )
-        },
+        "Honest referees often disagree, so each record is compared with what is usual here.",
+        {kind: captions[kind]},
         "Referees were screened by bayesirr's own mixture model, which adapts D'Andrea and O'Dwyer "
-        "(2017) by estimating the ordinary rate of disagreement from the records.",
+        "(2017) by estimating ordinary disagreement from the records.",
         cites=("dandrea",),
     )
 

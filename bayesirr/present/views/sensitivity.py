@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesirr.common.result import INTERVAL, in_words, percent
 from bayesirr.data.ratings import Ratings
-from bayesirr.decisions.funding import FundingRule
+from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import fit_irr, fit_panel
 from bayesirr.present import flags, style, values
