@@ -37,7 +37,7 @@ class Merits:
 
     `scores(items, readers, levelled)` gives expected scores. Reader −1 is a stranger, and None
     stands for average readers. `levelled` asks for the average panel's use of the scale.
-    `on_one_scale` is for a model in which panels use the scale differently. It gives the draws
+    `on_one_scale` is given where panels may use the scale differently. It gives the draws
     as they would be if a score meant the same everywhere.
     """
 

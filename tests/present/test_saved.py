@@ -66,6 +66,8 @@ def test_a_format_1_panel_fit_gives_the_awards_that_it_gave():
     folder = Path(__file__).with_name("format_1")
     found = bi.load(folder / "panel.nc").fund(n_awards=3, lottery=True).reset_index()
     expected = pd.read_csv(folder / "panel_funding.csv")
+    # Format 1's release gave equal raw means different ranks. They now share the best of them.
+    expected["raw_rank"] = expected.groupby(["panel", "raw_mean"])["raw_rank"].transform("min")
     pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False)
 
 
