@@ -9,7 +9,7 @@ from bayesirr.data.reader import read_ratings
 from bayesirr.models.classical import classical_icc
 from bayesirr.models.comparison import compare_irr
 from bayesirr.models.estimate import estimate_irr
-from bayesirr.models.fitting import fit_irr, fit_panel
+from bayesirr.models.fitting import fit_criteria, fit_irr, fit_panel
 from bayesirr.models.panel.simulate import simulate_panel
 from bayesirr.models.priors import (
     BetaIRR,
@@ -29,6 +29,10 @@ from bayesirr.present.export import write_tables
 from bayesirr.present.plots import plot
 from bayesirr.present.report import write_report
 from bayesirr.stan.compiler import setup
+from bayesirr.studies.agreement import agreement
+from bayesirr.studies.comparing import compare_models
+from bayesirr.studies.evidence import evidence_for_zero
+from bayesirr.studies.expectation import prior_predictive
 from bayesirr.studies.implied import implied_prior
 from bayesirr.studies.overview import overview
 from bayesirr.studies.planning import plan_review
@@ -36,6 +40,7 @@ from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity
 from bayesirr.studies.subsets import restrict
 from bayesirr.studies.validation import cross_validate
+from bayesirr.studies.weighting import weight_sensitivity
 from bayesirr.studies.zero import zero_by_chance
 
 __all__ = [
@@ -54,11 +59,15 @@ __all__ = [
     "StudentT",
     "Uniform",
     "__version__",
+    "agreement",
     "classical_icc",
     "compare_irr",
+    "compare_models",
     "cross_validate",
     "datasets",
     "estimate_irr",
+    "evidence_for_zero",
+    "fit_criteria",
     "fit_irr",
     "fit_panel",
     "implied_prior",
@@ -66,6 +75,7 @@ __all__ = [
     "overview",
     "plan_review",
     "plot",
+    "prior_predictive",
     "prior_sensitivity",
     "range_restriction",
     "read_ratings",
@@ -74,6 +84,7 @@ __all__ = [
     "setup",
     "simulate_panel",
     "simulate_ratings",
+    "weight_sensitivity",
     "write_report",
     "write_tables",
     "zero_by_chance",

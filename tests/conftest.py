@@ -1,4 +1,5 @@
 import os
+import sys
 from functools import cache
 
 import matplotlib
@@ -19,6 +20,8 @@ def _marks_that_cannot_run():
     marks = set()
     if not os.environ.get(FURTHER_VARIABLE):
         marks.add("further_data")
+    if sys.version_info < (3, 12):
+        marks.add("arviz")
     if os.name != "posix":
         marks.add("posix")
     return marks

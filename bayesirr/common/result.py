@@ -13,6 +13,7 @@ import pandas as pd
 from bayesirr.common.errors import ConvergenceWarning
 
 INTERVAL = ["estimate", "lower", "upper"]
+INTERVAL_K = ["irr_k", "irr_k_lower", "irr_k_upper"]
 NOT_CONVERGED = "not converged"
 MOST_PRINTED_ROWS = 24
 

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.files import PathLike, replacing
 from bayesirr.common.version import __version__
 from bayesirr.data.account import Account
 from bayesirr.data.cells import Labels
+from bayesirr.data.criteria import Criteria
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.slices import Slice
 
@@ -63,16 +65,22 @@ def settings_of(node: "xr.DataTree") -> dict[str, Any]:
     return json.loads(node.attrs["settings"])
 
 
-def ratings_group(ratings: Ratings) -> "xr.Dataset":
-    """The ratings as a group. The table's other columns may be personal, and are left out."""
+def ratings_group(ratings: Ratings, columns: pd.DataFrame) -> "xr.Dataset":
+    """The ratings, and the `columns` that a model used. The others may be personal."""
     import xarray as xr
 
     group = xr.Dataset({"score": ("rating", ratings.score)})
     for role, labels in ratings.labels().items():
         group[f"{role}_code"] = ("rating", labels.codes)
         group[f"{role}_label"] = (f"{role}_number", labels.names)
+    for at, name in enumerate(columns):
+        group[f"column_{at}"] = ("rating", columns[name].to_numpy())
+    if criteria := ratings.criteria:
+        group["criteria"] = (("rating", "criterion"), criteria.values)
     describe(
         group,
+        columns=list(columns),
+        criteria=criteria and [criteria.names, criteria.weights.tolist(), criteria.scale],
         best=ratings.best,
         scale=ratings.scale,
         n_blank=ratings.n_blank,
@@ -94,5 +102,13 @@ def ratings_from(tree: "xr.DataTree") -> Ratings:
     settings = settings_of(node)
     settings["account"] = Account.from_record(settings.get("account", {}))
     settings["slice"] = Slice.from_record(settings.get("slice"))
+    names = settings.get("columns", [])
+    settings["columns"] = pd.DataFrame(
+        {x: node[f"column_{at}"].values for at, x in enumerate(names)}
+    )
+    if settings.get("criteria"):
+        names, weights, scale = settings["criteria"]
+        values = node["criteria"].values
+        settings["criteria"] = Criteria(names, np.array(weights), values, scale and tuple(scale))
     ratings = Ratings(node["score"].values, **labels, **settings)
     return replace(ratings, scale=ratings.scale and tuple(ratings.scale))  # type: ignore[arg-type]

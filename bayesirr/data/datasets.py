@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,13 +51,23 @@ SOURCES = {
         "SNSF; Heyard et al. 2022, doi:10.5281/zenodo.4531160",
     ),
 }
+CRITERIA = {
+    "aibs": ["Innovation", "Approach", "Investig", "Signif"],
+    "nih": ["Significance", "Investigator", "Innovation", "Approach", "Environment"],
+}
 
 
-def load(name: str) -> Ratings:
+def load(name: str, *, criteria: bool | Sequence[str] = False, weights: Any = None) -> Ratings:
     """Load "aibs", "nih" or "snsf", with its scale, best end and other columns.
 
     The file is downloaded once into the cache. If `BAYESIRR_DATA` names a folder, it is read
     from there and nothing is downloaded.
+
+    Parameters
+    ----------
+    criteria, weights
+        True reads the criteria of AIBS or NIH in place of the overall score, and a list reads
+        some of them. AIBS's "Impact" is mostly blank, so it is read only if it is listed.
 
     Returns
     -------
@@ -67,8 +79,13 @@ def load(name: str) -> Ratings:
     >>> bi.datasets.load("aibs")
     """
     source = SOURCES[checks.choice("name", name, list(SOURCES))]
+    if criteria and name not in CRITERIA:
+        raise RatingsError(f"The {name} data have no criteria. Those of aibs and nih do.")
+    if weights is not None and not criteria:
+        raise RatingsError("`weights` are for the criteria. Give criteria=True too.")
     path = _fetch(source)
-    ratings = _snsf(path) if name == "snsf" else _erosheva(path, name)
+    columns = CRITERIA[name] if criteria is True else list(criteria or ["Score"])
+    ratings = _snsf(path) if name == "snsf" else _erosheva(path, name, columns, weights)
     return replace(ratings, source=source.credit)
 
 
@@ -95,14 +112,16 @@ def _fetch(source: Source) -> Path:
         ) from error
 
 
-def _erosheva(path: Path, name: str) -> Ratings:
+def _erosheva(path: Path, name: str, columns: list[str], weights: Any) -> Ratings:
     import rdata
 
     return read_ratings(
         rdata.read_rda(path)[name.upper()],
         item="ID",
         rater="RevID",
-        score="Score",
+        score=columns,
+        incomplete="average" if len(columns) > 1 else None,
+        weights=weights,
         panel="SRG" if name == "nih" else None,
         best="low",
         scale=range(1, 10) if name == "nih" else np.arange(10, 51) / 10,

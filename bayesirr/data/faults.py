@@ -8,12 +8,30 @@ from bayesirr.common.errors import counted, quoted
 from bayesirr.data.cells import ERROR_CELL, UNSAVED_FORMULA, Labels, folded, read_labels
 from bayesirr.data.layouts import Long
 from bayesirr.data.ratings import STAGES
+from bayesirr.data.scores import Scale, score_faults
 from bayesirr.data.table import Table
 
 RATER_HEADER = re.compile(
     r"(?:rater|reviewer|referee|judge|assessor|evaluator|examiner|marker|coder|annotator|rev|"
     r"gutachter|évaluateur|evaluador|revisor|beoordelaar)[ _.]?(?:id|name|code)?"
 )
+
+
+def in_scores(
+    table: Table,
+    where: str,
+    cells: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    scale: Scale | None,
+) -> list[str]:
+    """Each kind of fault among cells of scores that are not blank, with its rows."""
+    return [
+        f"{where} has {counted(bad.sum(), 'value')} {fault} "
+        f"({table.places(read_labels(cells[bad]), rows[bad])}). {remedy}"
+        for bad, fault, remedy in score_faults(cells, values, scale)
+        if bad.any()
+    ]
 
 
 def label_faults(table: Table, long: Long, columns: dict[str, str]) -> list[str]:

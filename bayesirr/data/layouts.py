@@ -50,10 +50,12 @@ class Layout:
             raise RatingsError("`rater_columns` names the raters itself. Leave out `rater`.")
         if "item_columns" in given and self.item not in (None, "item"):
             raise RatingsError("`item_columns` names the items itself. Leave out `item`.")
-        if isinstance(self.score, list | tuple):
-            raise RatingsError(
-                "`score` takes one column. If each is a rater's, list them in `rater_columns`."
-            )
+
+    @property
+    def criteria(self) -> list[Any]:
+        """The columns of `score`, if it names several. The first stands for them in `parts`."""
+        columns = checks.several("score", self.score)
+        return columns if len(columns) > 1 else []
 
     def parts(self) -> list[Part]:
         """The columns of scores, each with the sources of its labels."""
@@ -75,18 +77,20 @@ class Layout:
         if isinstance(self.stage, Mapping):
             stages = checks.several("stage", self.stage.items())
             return [Part(score, named, {"stage": stage}) for stage, score in stages]
-        return [Part("score" if self.score is None else self.score, named)]
+        return [
+            Part("score" if self.score is None else checks.several("score", self.score)[0], named)
+        ]
 
     def wanted(self) -> list[Any]:
         """Every column that is named, once."""
         parts = self.parts()
         labels = dict.fromkeys(x for part in parts for names in part.named.values() for x in names)
-        return [*labels, *(part.score for part in parts)]
+        return [*labels, *(part.score for part in parts), *self.criteria[1:]]
 
     def completed(self, table: Table) -> "Layout":
         """The same, with what the table's own header makes plain."""
         layout = self
-        if self.rater is None and self.score is not None and not table.has(self.score):
+        if self.rater is None and isinstance(self.score, str) and not table.has(self.score):
             # Under a header of two rows, one name may stand for a column of each rater's.
             names = zip(table.header, table.levels, strict=False)
             if columns := [name for name, pair in names if folded(self.score) in map(folded, pair)]:
@@ -123,10 +127,11 @@ def reshaped(table: Table, layout: Layout, decimal: str | None) -> Long:
     """The table in long form, one column of scores after another."""
     parts = layout.parts()
     scores = [table.position(part.score) for part in parts]
+    read_as_scores = [*scores, *map(table.position, layout.criteria[1:])]
     for role in ROLES:
         labelled = {table.position(name) for part in parts for name in part.named.get(role, [])}
         # A column may be part of an item's key and its panel too, but nothing else twice.
-        if twice := [at for at in scores if at in labelled or scores.count(at) > 1]:
+        if twice := [at for at in read_as_scores if at in labelled or read_as_scores.count(at) > 1]:
             raise RatingsError(
                 f"Column {quoted([table.header[twice[0]]])} is named twice. Name it once."
             )
@@ -161,7 +166,7 @@ def reshaped(table: Table, layout: Layout, decimal: str | None) -> Long:
     if len({column.dtype.kind in "iuf" for column in columns}) > 1:
         columns = [column.astype(object) for column in columns]
     long = Long(np.concatenate(columns), labels, origin, part)
-    return long if "rater" in labels else _exploded(long, decimal)
+    return long if "rater" in labels or layout.criteria else _exploded(long, decimal)
 
 
 def _own_name(name: Any, parts: list[Part], table: Table) -> Any:

@@ -65,6 +65,14 @@ class Parts:
         """What draws of the parts' means, shaped (..., part), add to the variance of merit."""
         return means**2 @ self.sizes / len(self.of_item)
 
+    def draw_means(self, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Normal means with each `sd`, given that they average zero over each panel's items."""
+        means = sd[:, None] * rng.standard_normal((len(sd), len(self)))
+        for at in groups_of(self.group):
+            sizes = self.sizes[at]
+            means[:, at] -= np.outer(means[:, at] @ sizes, sizes / (sizes @ sizes))
+        return means
+
     def stan_data(self) -> dict[str, np.ndarray | int]:
         """The data of `functions/part_data.stan`."""
         counts = np.bincount(self.group)

@@ -13,7 +13,9 @@ from bayesirr.common.result import Printout, Result
 from bayesirr.data import remarks
 from bayesirr.data.account import Account
 from bayesirr.data.cells import Labels, by_case, folded, read_labels
+from bayesirr.data.criteria import Criteria
 from bayesirr.data.design import Design, ItemScores
+from bayesirr.data.scores import scale_points
 from bayesirr.data.slices import Slice
 from bayesirr.data.table import column_position
 
@@ -26,6 +28,7 @@ class Ratings(Result):
 
     Make one with `read_ratings`. Arrays have one entry for each rating. A letter grade's score
     is its position on `scale`, counted from 1. `slice` says how `restrict` cut them from a round.
+    With `criteria`, the score is their weighted mean.
     """
 
     score: np.ndarray
@@ -40,6 +43,7 @@ class Ratings(Result):
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)
     account: Account = field(default_factory=Account)
     slice: Slice | None = None
+    criteria: Criteria | None = None
 
     def __len__(self) -> int:
         return len(self.score)
@@ -73,6 +77,8 @@ class Ratings(Result):
     @property
     def points(self) -> np.ndarray:
         """The score that stands for each point of the scale."""
+        if self.criteria and (points := self.criteria.points) is not None:
+            return points
         if self.scale is None:
             raise RatingsError(
                 "This needs the list of possible scores. Read the ratings with `scale`, "
@@ -123,9 +129,26 @@ class Ratings(Result):
         cut = self.slice
         if cut is not None and len(score) != len(self):
             cut = replace(cut, partial=True)
+        labels["criteria"] = self.criteria and self.criteria.take(keep)
         return replace(
             self, score=score, columns=columns, n_blank=0, slice=cut, account=account, **labels
         )
+
+    def each_criterion(self, purpose: str) -> Criteria:
+        """The criteria, for an analysis that cannot do without them."""
+        if self.criteria is None:
+            raise RatingsError(
+                f"{purpose} needs several criteria. Give `score` a column for each or, for public "
+                "data, give criteria=True."
+            )
+        return self.criteria
+
+    def reweighted(self, weights: Any) -> "Ratings":
+        """The same ratings, with other weights on their criteria."""
+        criteria = self.each_criterion("Changing the weights").weighted(weights)
+        if np.isnan(total := criteria.total).any():
+            raise RatingsError("Under these weights, some rating has no criterion that counts.")
+        return replace(self, score=total, criteria=criteria)
 
     def panels(self) -> Labels:
         """Each rating's panel. With no panel column, the round is one panel."""
@@ -205,6 +228,8 @@ class Ratings(Result):
             text += f" by {counted(len(self.rater.names), 'rater')}"
         if self.panel:
             text += f" in {counted(len(self.panel.names), 'panel')}"
+        if self.criteria:
+            text += f"; each is {self.criteria}"
         if self.slice:
             text += f", {self.slice}"
         if self.n_blank:
@@ -256,11 +281,6 @@ class Ratings(Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {}
-
-
-def scale_points(scale: tuple[float, ...] | tuple[str, ...]) -> np.ndarray:
-    """A numeric scale's own values, or 1, 2, ... for grades."""
-    return np.arange(1.0, len(scale) + 1) if isinstance(scale[0], str) else np.array(scale)
 
 
 def require_ratings(value: Any) -> Ratings:

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError, counted, quoted
+from bayesirr.common.errors import RatingsError, quoted
 from bayesirr.data import faults
 from bayesirr.data.account import USED, Account
-from bayesirr.data.cells import Labels, by_case, folded, read_labels
+from bayesirr.data.cells import Labels, by_case, folded
+from bayesirr.data.criteria_cells import CriteriaCells
 from bayesirr.data.layouts import Layout, reshaped
 from bayesirr.data.numbers import Marks
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.rows import not_chosen, other_rows
-from bayesirr.data.scores import Scale, Scores, on_scale, read_scale, score_faults
+from bayesirr.data.scores import Scale, Scores, on_scale, read_scale
 from bayesirr.data.sources import open_table
 from bayesirr.data.summaries import find_summaries
 from bayesirr.data.table import Table
@@ -28,7 +29,9 @@ def read_ratings(
     source: Any,
     *,
     item: str | Sequence[str] | None = "item",
-    score: str | None = None,
+    score: str | Sequence[str] | None = None,
+    weights: Sequence[float] | Mapping[str, float] | None = None,
+    incomplete: str | None = None,
     rater: str | Sequence[str] | None = None,
     rater_columns: Sequence[str] | Mapping[str, str] | None = None,
     item_columns: Sequence[str] | None = None,
@@ -56,6 +59,11 @@ def read_ratings(
         Column names. `item` and `score` default to "item" and "score", and a column called "rater"
         is used. `item` and `rater` may be keys of several columns. `item=None` numbers the rows.
         Stages are "pre", "post" and "nonreader"; `stage` may map them to columns of scores.
+    weights
+        If `score` lists several criteria, a rating's score is their weighted mean. The default
+        weights are equal, and `scale` is that of each criterion.
+    incomplete
+        For a rating that has only some of the criteria: "skip" it, or "average" those it has.
     rater_columns
         For a wide table: the columns of scores, one a rater. Or a mapping from each seat's column
         of scores to the column that says who sat there.
@@ -100,6 +108,7 @@ def read_ratings(
         ("best", best, ("low", "high")),
         ("decimal", decimal, (".", ",")),
         ("repeats", repeats, REPEATS),
+        ("incomplete", incomplete, ("skip", "average")),
     ):
         if value is not None:
             checks.choice(name, value, choices)
@@ -113,15 +122,23 @@ def read_ratings(
     )
     layout = Layout(item, score, rater, panel, stage, rater_columns, item_columns)
     wanted = [*layout.wanted(), *(where if isinstance(where, Mapping) else [])]
-    scores = [part.score for part in layout.parts()]
+    scores = layout.criteria or [part.score for part in layout.parts()]
+    if not layout.criteria and (weights is not None or incomplete is not None):
+        raise RatingsError("`weights` and `incomplete` are for criteria. Give `score` several.")
     table = open_table(source, wanted, sheet, encoding, scores)
 
     reading = _Reading(table, layout.completed(table), match_case, decimal)
     if where is not None:
         reading.skip_rows("not chosen by `where`", np.flatnonzero(not_chosen(table, where)))
-    reading.read_scores(points, codes, Marks(decimal, table.decimal))
+    if layout.criteria:
+        reading.read_criteria(weights, points, codes, Marks(decimal, table.decimal))
+        # Their weighted mean is on no scale.
+        points = None
+    else:
+        reading.read_scores(points, codes, Marks(decimal, table.decimal))
     reading.tidy_labels()
     reading.skip_summaries(summaries, points)
+    reading.settle_incomplete(incomplete)
     reading.skip_blanks()
     reading.check(points)
     reading.settle_repeats(repeats, points)
@@ -148,6 +165,7 @@ class _Reading:
         self.account = Account(match_case=match_case)
         self.n_blank = 0
         self.unnamed_raters: str | None = None
+        self.criteria: CriteriaCells | None = None
 
     def drop(self, reason: str, cells: np.ndarray) -> None:
         """Drop cells. A row that is left with none is counted under the first reason given."""
@@ -166,7 +184,32 @@ class _Reading:
 
     def read_scores(self, scale: Scale | None, missing: list[Any], marks: Marks) -> None:
         """Turn cells into numbers, and set aside the rows that are no part of the data."""
-        scores = Scores.read(self.long.cells, scale, missing, marks)
+        self._take(Scores.read(self.long.cells, scale, missing, marks))
+
+    def read_criteria(
+        self, weights: Any, scale: Scale | None, missing: list[Any], marks: Marks
+    ) -> None:
+        """The same for several columns, whose weighted mean is the score."""
+        self.criteria = CriteriaCells.read(
+            self.table, self.layout.criteria, self.long.origin, weights, scale, missing, marks
+        )
+        self._take(self.criteria.totals(self.long.origin))
+
+    def settle_incomplete(self, incomplete: str | None) -> None:
+        """Refuse, skip or keep the ratings that have only some of the criteria."""
+        if self.criteria is None:
+            return
+        partial = self.criteria.partly_blank(self.long.origin)
+        if incomplete == "skip":
+            self.blank |= partial
+        elif incomplete is None and partial.any():
+            self.faults.append(
+                f"Some of the criteria are blank in {self.table.place(self.long.origin[partial])}. "
+                'Fill them in, or give incomplete="skip" to leave those ratings out, or '
+                'incomplete="average" to use the criteria that they have.'
+            )
+
+    def _take(self, scores: Scores) -> None:
         self.values = scores.values
         self.blank = scores.blank
         self.account = replace(self.account, marks=scores.marks)
@@ -274,12 +317,12 @@ class _Reading:
         """Note every fault in the scores and labels that are left."""
         long = self.long
         where = f"Column {quoted([self.parts[0].score])}" if len(self.parts) == 1 else "The table"
-        for bad, fault, remedy in score_faults(long.cells, self.values, scale):
-            if bad.any():
-                found = self.table.places(read_labels(long.cells[bad]), long.origin[bad])
-                self.faults.append(
-                    f"{where} has {counted(bad.sum(), 'value')} {fault} ({found}). {remedy}"
-                )
+        if self.criteria is None:
+            self.faults += faults.in_scores(
+                self.table, where, long.cells, self.values, long.origin, scale
+            )
+        else:
+            self.faults += self.criteria.faults(self.table, long.origin)
         self.values = on_scale(self.values, scale)
         columns = {
             role: quoted(list(dict.fromkeys(x for part in self.parts for x in part.named[role])))
@@ -328,6 +371,8 @@ class _Reading:
         if not self.faults and not np.allclose(means, nearest):
             self.faults.append('The mean of some repeats is off the `scale`. Give repeats="last".')
         self.values = nearest
+        if self.criteria is not None:
+            self.criteria.average(self.long.origin, key)
 
     def ratings(self, best: str | None, scale: Scale | None) -> Ratings:
         """The result, with its account of the rows."""
@@ -341,15 +386,17 @@ class _Reading:
             rows[reason] = rows.get(reason, 0) + int(counted_already.sum() - before)
         rows = {USED: rows[USED]} | {reason: n for reason, n in rows.items() if n}
         # The columns of the panel and of a key stay, so that `by` finds them by the user's names.
-        spent = {table.position(part.score) for part in self.parts}
+        spent = set() if self.criteria else {table.position(part.score) for part in self.parts}
         for role in ("item", "rater", "stage"):
             if len(names := self.parts[0].named.get(role, [])) == 1:
                 spent.add(table.position(names[0]))
         spent -= {table.position(name) for name in self.parts[0].named.get("panel", [])}
         others = table.cells.iloc[:, [at for at in range(len(table.header)) if at not in spent]]
         labels: dict[str, Any] = self.long.labels
+        criteria = self.criteria.of_rows(origin) if self.criteria else None
         return Ratings(
-            self.values,
+            criteria.total if criteria else self.values,
+            criteria=criteria,
             best=best,
             scale=scale,
             n_blank=self.n_blank,

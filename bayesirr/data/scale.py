@@ -36,6 +36,11 @@ def is_bounded(ratings: Ratings) -> bool:
     return len(np.unique(ratings.score)) <= min(MOST_STEPS, len(ratings) / 2)
 
 
+def midpoints(values: np.ndarray) -> np.ndarray:
+    """The boundaries at which numbers round to one of some rising values."""
+    return (values[1:] + values[:-1]) / 2
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
     """The scores that were given, in rising order, and each rating's position among them.

@@ -52,6 +52,11 @@ def read_scale(scale: Iterable[Any] | None) -> Scale | None:
     return tuple(float(f"{number:.15g}") for number in numbers)
 
 
+def scale_points(scale: Scale) -> np.ndarray:
+    """A numeric scale's own values, or 1, 2, ... for grades."""
+    return np.arange(1.0, len(scale) + 1) if isinstance(scale[0], str) else np.array(scale)
+
+
 @dataclass(frozen=True, eq=False)
 class Scores:
     """Each cell's number, NaN if it has none, and whether it is blank or named in `missing`."""

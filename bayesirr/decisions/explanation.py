@@ -15,6 +15,7 @@ SEVERITY = "Allowance for harsh or lenient reviewers"
 SHRINKAGE = "Shrinkage toward the average"
 WITH_DISCUSSION = "Discussion, and shrinkage toward the average"
 PANEL = "Allowance for the panel's use of the scale"
+COVARIATES = "Allowance for the covariates"
 ADJUSTED = "Adjusted score"
 LINE = "Funding line"
 DISTANCE = "Distance to the line"
@@ -112,6 +113,8 @@ def _changes(merits: Merits, rule: FundingRule, own: Ratings, row: pd.Series) ->
         changes[SEVERITY] = plain - theirs.mean()
     if rule.pooled is True and merits.on_one_scale:
         changes[PANEL] = merits.scores(at, None, True).mean() - plain
+    if merits.allowance is not None:
+        changes[COVARIATES] = merits.allowance[at[0]]
     rest = row["adjusted_score"] - first.score.mean() - sum(changes.values())
     return changes | {WITH_DISCUSSION if row.get("discussed") else SHRINKAGE: rest}
 
@@ -121,6 +124,7 @@ def _adjustment(changes: dict[str, float], adjusted: float, ratings: Ratings) ->
     causes = {
         SEVERITY: "Allowing for how harshly or leniently its reviewers scored other items",
         PANEL: "Allowing for how its panel used the scale",
+        COVARIATES: "Allowing for the covariates in the model",
         SHRINKAGE: "A few scores are only a rough guide, so every item is drawn toward the "
         "average. That shrinkage",
         WITH_DISCUSSION: "Taking in the discussion, and drawing every item toward the average,",

@@ -38,7 +38,8 @@ class Merits:
     `scores(items, readers, levelled)` gives expected scores. Reader −1 is a stranger, and None
     stands for average readers. `levelled` asks for the average panel's use of the scale.
     `on_one_scale` is given where panels may use the scale differently. It gives the draws
-    as they would be if a score meant the same everywhere.
+    as they would be if a score meant the same everywhere. `allowance` is what covariates add to
+    each item's mean score, on the way to its adjusted one.
     """
 
     ratings: Ratings
@@ -50,6 +51,7 @@ class Merits:
     severity: np.ndarray | None = None
     part: np.ndarray | None = None
     on_one_scale: Callable[[], np.ndarray] | None = None
+    allowance: np.ndarray | None = None
     _rankings: dict[Any, Ranking] = field(default_factory=dict, init=False)
 
     @classmethod

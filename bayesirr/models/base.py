@@ -1,7 +1,8 @@
 """What a model must provide, so that fits, studies and views need not know which it is."""
 
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from bayesirr.common.errors import RatingsError
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.merits import Merits
+from bayesirr.models.conditional import Conditional, WholeScores
 from bayesirr.stan.sampling import Draws, Effort, Run
 
 
@@ -54,6 +56,14 @@ class NextRound(Protocol):
         """The chance that an item's mean is at least as good as `cutoff`."""
 
 
+@dataclass(frozen=True)
+class Details:
+    """What a model adds to its fit's printout: (caption, table) pairs by name, and some words."""
+
+    tables: dict[str, tuple[str, pd.DataFrame]] = field(default_factory=dict)
+    reading: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A likelihood for some ratings. Making one checks that the ratings suit it.
@@ -65,6 +75,7 @@ class Model:
 
     name: ClassVar[str]
     title: ClassVar[str]
+    program: ClassVar[str]
     # Keys of the report's references, for the works that `methods` names.
     cites: ClassVar[tuple[str, ...]] = ()
     engines: ClassVar[tuple[str, ...]] = ("stan",)
@@ -93,6 +104,19 @@ class Model:
     def on(self, ratings: Ratings) -> Self:
         """The same model for other ratings."""
         return replace(self, ratings=ratings)
+
+    def without(self, items: np.ndarray) -> Self:
+        """The same model with some items left out, to see how well it predicts them."""
+        return self.on(self.ratings.subset(~np.isin(self.ratings.item.codes, items)))
+
+    @property
+    def adjusted_for(self) -> tuple[str, ...]:
+        """The covariates whose effects on the mean are left out of its IRR."""
+        return ()
+
+    def columns(self) -> pd.DataFrame:
+        """The other columns of the ratings that it uses, which are saved with a fit."""
+        return pd.DataFrame()
 
     def options(self) -> dict[str, Any]:
         """The options, as plain values."""
@@ -146,17 +170,67 @@ class Model:
         """The distribution of a mean of k scores, for planning, unless it is normal."""
         return None
 
-    def check_scores(self, run: Run, level: float, seed: int) -> pd.DataFrame:
-        """Counts of each score, seen and simulated from the posterior."""
-        raise RatingsError(f"The {self.title} has no predictive check. Use `fit_panel`.")
+    def draw_prior(self, prior: Any, n: int, rng: np.random.Generator) -> Draws:
+        """Draws from the prior, under the posterior's names."""
+        raise RatingsError(f"There are no draws from the prior of the {self.title}.")
+
+    @property
+    def independent_items(self) -> bool:
+        """Whether `conditionals` describes all of its ratings."""
+        return not self.extrapolates
+
+    @property
+    def comparable(self) -> bool:
+        """Whether it can be held against other models of the same scores, item by item."""
+        return self.independent_items
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The scores as it takes them, which is after any merging of neighbours."""
+        return self.ratings.score
+
+    def conditionals(
+        self, draws: Draws, ratings: Ratings, rng: np.random.Generator
+    ) -> Iterator[Conditional]:
+        """How some ratings, its own or those of other items, would arise given each draw."""
+        raise NotImplementedError
+
+    def replicates(self, draws: Draws, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Simulated scores in place of its own, for each posterior draw."""
+        for given in self.conditionals(draws, self.ratings, rng):
+            yield given.simulate(self.ratings.item.codes, rng)
+
+    def prior_replicates(self, draws: Draws, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """The same for draws from the prior."""
+        return self.replicates(draws, rng)
+
+    def posterior_effects(self, run: Run, level: float) -> pd.DataFrame:
+        """The effects of its covariates."""
+        raise RatingsError("This fit has no covariates. Give `mean` or `noise` to `fit_irr`.")
+
+    def irr_at(self, run: Run, values: Any, k: float, level: float) -> pd.DataFrame:
+        """IRR at chosen values of its covariates."""
+        raise RatingsError("In this fit, IRR is the same throughout. Give `noise` to `fit_irr`.")
+
+    def details(self, run: Run, level: float) -> Details:
+        """What it adds to the printout."""
+        return Details()
 
     def log_densities(self, prior: Any, run: Run) -> Draws:
         """`log_prior` and `log_likelihood` at each draw, up to constants, if they are known."""
         return {n: run.draws[n] for n in ("log_prior", "log_likelihood") if n in run.draws}
 
-    def item_log_likelihood(self, draws: Draws) -> np.ndarray | None:
-        """The log likelihood of each item at each draw, if items are independent."""
-        return None
+    def item_log_likelihood(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
+        """Each item's log likelihood given each draw, shaped (draw, item), merit integrated out."""
+        rows = []
+        whole = None
+        for given in self.conditionals(draws, self.ratings, rng):
+            if given.values is None:
+                rows.append(given.log_density(self.ratings))
+            else:
+                whole = whole or WholeScores(self.ratings, given.values, given)
+                rows.append(whole.log_probability(given))
+        return np.array(rows)
 
     def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
         """The names of each vector parameter's axes, and the labels along them."""

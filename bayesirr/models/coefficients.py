@@ -74,8 +74,11 @@ def reading(summary: pd.DataFrame, k: float, model: Model) -> str:
             f"and {in_words(average)} for the mean of {k:.3g}. That is not the reliability of the "
             "review."
         )
+    opening = "By Cicchetti's bands,"
+    if model.adjusted_for:
+        opening = "With the covariates allowed for, and by Cicchetti's bands,"
     text = (
-        f"By Cicchetti's bands, one rater's score has {band(single)} reliability, "
+        f"{opening} one rater's score has {band(single)} reliability, "
         f"{in_words(single)}, and the mean of {k:.3g} has {band(average)} reliability, "
         f"{in_words(average)}."
     )

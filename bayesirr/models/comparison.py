@@ -35,7 +35,13 @@ def compare_irr(
     seed = fit.seed if seed is None else seed
     model = fit.model.effects
     estimate = estimate_irr(
-        fit.ratings, method=method, model=model, n_boot=n_boot, bootstrap=bootstrap, seed=seed
+        fit.ratings,
+        method=method,
+        model=model,
+        mean=fit.model.adjusted_for,
+        n_boot=n_boot,
+        bootstrap=bootstrap,
+        seed=seed,
     )
     return IrrComparison(fit, estimate)
 
@@ -64,13 +70,15 @@ class IrrComparison(Result):
             f"k = {raters_or(n_raters, self.fit.k):.3g}"
         )
         notes = list(dict.fromkeys([*mine.notes, *other.notes]))
+        if self.fit.model.options().get("noise"):
+            notes.append(f"{method.upper()} takes the noise to be the same throughout.")
         if self.fit.model.extrapolates:
             notes = [note for note in notes if note != self.fit.ratings.selection_note]
             notes.append(f"{method.upper()} describes the kept items alone, not the full range.")
         return replace(
             mine,
             facts=mine.facts | {"Beside": other.facts["Method"]},
-            tables={caption: table},
+            tables={caption: table} | dict(list(mine.tables.items())[1:]),
             notes=notes,
         )
 

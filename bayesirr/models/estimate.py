@@ -1,5 +1,6 @@
 """`estimate_irr`: REML, ML and ANOVA estimates with bootstrap intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from bayesirr.common.result import Printout, Result, in_words, interval_table, p
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.data.scale import why_coarse
 from bayesirr.models.coefficients import band, coefficients, raters_or, reading, with_uses
+from bayesirr.models.covariates import effects
 from bayesirr.models.normal import NormalModel
 from bayesirr.models.one_way.reml import Components
 from bayesirr.models.registry import normal_model
@@ -27,6 +29,7 @@ def estimate_irr(
     *,
     method: str = "reml",
     model: str = "one_way",
+    mean: Sequence[str] | str | None = None,
     n_boot: int = 1000,
     bootstrap: str | None = None,
     seed: int | None = None,
@@ -41,6 +44,8 @@ def estimate_irr(
         "reml", "ml" or, for the one-way model, "anova".
     model
         "one_way", or "crossed" to give raters effects of their own.
+    mean
+        Columns with effects on the score, as in `fit_irr`. The result then has `effects()`.
     n_boot
         Bootstrap refits. 0 gives estimates without intervals.
     bootstrap
@@ -65,7 +70,7 @@ def estimate_irr(
     n_boot = checks.whole("n_boot", n_boot, least=0, most=MOST_BOOT)
     if bootstrap is not None:
         checks.choice("bootstrap", bootstrap, ("parametric", "items"))
-    chosen = normal_model(require_ratings(ratings), model)
+    chosen = normal_model(require_ratings(ratings), model, mean)
     return IrrEstimate.of(chosen, method, n_boot, checks.seed(seed), bootstrap)
 
 
@@ -183,6 +188,10 @@ class IrrEstimate(Result):
         rows = bootstrap_intervals(np.array(list(quantities.values())), level)
         return interval_table(dict(zip(quantities, rows, strict=True)))
 
+    def effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each covariate's effect on the score, with a t interval, as in `Fit.effects`."""
+        return self.model.estimated_effects(self.method, level)
+
     def _notes(self) -> list[str]:
         item = self.variances["item"]
         notes = []
@@ -240,10 +249,14 @@ class IrrEstimate(Result):
             )
         else:
             sentence = reading(summary, k, self.model)
+        tables = {f"Estimate{interval}; k = {k:.3g}": with_uses(shown)}
+        if self.model.adjusted_for:
+            tables[effects.caption(level)] = table = self.effects(level=level)
+            sentence += f" {effects.reading(table, level)}"
         return Printout(
             f"Inter-rater reliability by {self.method.upper()}: {self.model.title}",
             facts | {"Method": method},
-            {f"Estimate{interval}; k = {k:.3g}": with_uses(shown)},
+            tables,
             sentence,
             self._notes() + undefined_notes(asked),
         )
@@ -253,4 +266,7 @@ class IrrEstimate(Result):
     ) -> dict[str, pd.DataFrame]:
         summary = self.summary(n_raters=n_raters, level=level)
         zero = [f"sd_{name}" for name, value in self.variances.items() if value <= 0]
-        return {self.method: summary.assign(at_boundary=summary.index.isin(zero))}
+        tables = {self.method: summary.assign(at_boundary=summary.index.isin(zero))}
+        if self.model.adjusted_for:
+            tables[f"{self.method}_effects"] = self.effects(level=level)
+        return tables

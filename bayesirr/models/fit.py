@@ -17,19 +17,20 @@ from bayesirr.decisions import feedback
 from bayesirr.decisions.funding import Funding, seed_of_round
 from bayesirr.decisions.merits import Merits, Pooled
 from bayesirr.decisions.policy import FundingRule
-from bayesirr.models.base import Exact, Model, Settings
+from bayesirr.models.base import Details, Exact, Model, Settings
 from bayesirr.models.coefficients import band, raters_or, reading, with_uses
+from bayesirr.models.inference_data import Groups
 from bayesirr.models.predictive import PredictiveCheck
 from bayesirr.models.registry import MODELS
+from bayesirr.stan.compiler import source_of
 from bayesirr.stan.diagnostics import Diagnostics
 from bayesirr.stan.sampling import N_CHAINS, Draws, Effort, Run
-from bayesirr.stan.trees import draws_group, run_from, run_groups
+from bayesirr.stan.trees import run_from, run_groups
 
 if TYPE_CHECKING:
     import xarray as xr
 
 ENGINES = ("stan", "exact")
-MOST_POINTWISE_CELLS = 50_000_000
 _EXACT_DRAWS = Effort(n_draws=4000, n_warmup=0)
 
 
@@ -236,39 +237,78 @@ class Fit(Result):
         """The table of `decide`, which takes the same options. `attrs` holds the comparison."""
         return self.decide(**rule).table
 
+    def effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each covariate's effect on the score, or on the log of the noise SD.
+
+        `raw` is the effect on the score when no other column is allowed for, by REML.
+        """
+        return self._marked(self.model.posterior_effects(self.run, level))
+
+    def irr_at(
+        self, values: Any = None, *, n_raters: float = 1, level: float = 0.95
+    ) -> pd.DataFrame:
+        """IRR at chosen values of the covariates in `noise`, such as {"expertise": [1, 3]}.
+
+        Other covariates stay as they were. Each row has its `difference` from the first. The
+        default is every level of a factor, and three percentiles of a number.
+        """
+        k = checks.at_least("n_raters", n_raters, 1)
+        return self._marked(self.model.irr_at(self.run, values, k, level))
+
     def predictive_check(self, *, level: float = 0.95, seed: int | None = None) -> PredictiveCheck:
-        """The histogram of scores beside those of rounds simulated from the fit."""
+        """Hold the scores against rounds simulated from the fit, and say what misfits.
+
+        It covers the histogram, the spread of item means, disagreement along the range and, where
+        raters are known, differences between them.
+        """
         seed = self.seed if seed is None else checks.seed(seed)
-        table = self.model.check_scores(self.run, level, seed)
-        return PredictiveCheck(self._marked(table), level, self.alert)
+        return PredictiveCheck.of(self.model, self.run, level, seed, self.alert)
 
-    def _tree(self) -> "xr.DataTree":
-        draws = self.quantities() | self.run.draws
-        return run_groups(replace(self.run, draws=draws), *self.model.axes())
+    def stan_code(self) -> str:
+        """The model's Stan program, with its shared functions in place."""
+        return source_of(self.model.program)
 
-    def whole_idata(self) -> "xr.DataTree":
-        """`idata` with one log likelihood a draw, which is all that power-scaling needs."""
-        tree = self._tree()
-        if densities := self.model.log_densities(self.prior, self.run):
-            tree["posterior"] = tree["posterior"].to_dataset().drop_vars(densities, errors="ignore")
-            tree["log_prior"] = draws_group({"parameters": densities["log_prior"]})
-            tree["log_likelihood"] = draws_group({"score": densities["log_likelihood"]})
-        return tree
+    def to_idata(
+        self,
+        *,
+        predictive: bool = False,
+        prior: bool = False,
+        pointwise: bool = True,
+        n_draws: int | None = None,
+        seed: int | None = None,
+    ) -> "xr.DataTree":
+        """The fit for ArviZ.
+
+        Parameters
+        ----------
+        predictive
+            Add `posterior_predictive`.
+        prior
+            Add `prior` and `prior_predictive`.
+        pointwise
+            `log_likelihood` is by item, as LOO needs, or else absent. False gives one value a
+            draw, which serves power-scaling and must not be used for LOO.
+        n_draws
+            Keep only about this many draws, to save memory.
+        """
+        run = self.run
+        if n_draws is not None:
+            run = run.thinned(_EXACT_DRAWS.with_draws(n_draws).each)
+        seed = self.seed if seed is None else checks.seed(seed)
+        groups = Groups(self.model, self.prior, run, self.k, seed)
+        return groups.tree(pointwise=pointwise, predictive=predictive, prior=prior)
 
     @cached_property
     def idata(self) -> "xr.DataTree":
-        """The fit for ArviZ. The log likelihood is by item where items are independent."""
-        tree = self.whole_idata()
-        small = self.run.n_draws * self.ratings.n_items <= MOST_POINTWISE_CELLS
-        if small and (by_item := self.model.item_log_likelihood(self.run.draws)) is not None:
-            names = {"item": self.ratings.item.names}
-            tree["log_likelihood"] = draws_group({"score": by_item}, {"score": ["item"]}, names)
-        return tree
+        """`to_idata` with its defaults."""
+        return self.to_idata()
 
     def to_tree(self) -> "xr.DataTree":
         """Everything needed to restore the fit."""
-        tree = self._tree()
-        tree["ratings"] = archive.ratings_group(self.ratings)
+        tree = run_groups(
+            replace(self.run, draws=self.quantities() | self.run.draws), *self.model.axes()
+        )
+        tree["ratings"] = archive.ratings_group(self.ratings, self.model.columns())
         archive.describe(
             tree,
             model=self.model.name,
@@ -299,6 +339,10 @@ class Fit(Result):
         engine = "exact engine" if self._exact else f"Stan, seed {self.seed}"
         return f"{engine}: {self.diagnostics}"
 
+    def _details(self, level: float) -> Details:
+        # The exact engine would have to make draws, and none of its models has details.
+        return Details() if self._exact else self.model.details(self.run, level)
+
     def printout(
         self, *, n_raters: float | None = None, pooled: Pooled = False, level: float = 0.95
     ) -> Printout:
@@ -312,8 +356,11 @@ class Fit(Result):
         if not model.for_ranking:
             scope = "local " if model.local else ""
             title = f"Posterior {scope}inter-rater reliability: {model.title}"
+            details = self._details(level)
             tables = {caption: with_uses(summary)}
-            return Printout(title, facts, tables, reading(summary, k, model), model.notes())
+            tables |= {text: self._marked(table) for text, table in details.tables.values()}
+            words = f"{reading(summary, k, model)} {details.reading}".strip()
+            return Printout(title, facts, tables, words, model.notes())
         merits = self.merit_draws.items(pooled, level)
         each = 8 if pooled else max(2, 8 // merits["panel"].nunique())
         best = merits.groupby("panel", sort=False).head(each).head(8)
@@ -341,6 +388,9 @@ class Fit(Result):
     ) -> dict[str, pd.DataFrame]:
         summary = self.summary(n_raters=n_raters, level=level)
         if not self.model.for_ranking:
-            return {"posterior": summary}
+            details = self._details(level).tables
+            return {"posterior": summary} | {
+                name: self._marked(x) for name, (_, x) in details.items()
+            }
         merits = self.merits(pooled=pooled, level=level)
         return {"merits": merits, self.model.name: summary, "raters": self.raters(level=level)}

@@ -1,5 +1,6 @@
-"""`fit_irr` and `fit_panel`: from a user's options to a fit."""
+"""`fit_irr`, `fit_criteria` and `fit_panel`: from a user's options to a fit."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -8,6 +9,9 @@ from bayesirr.common.errors import RatingsError
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.data.scale import why_coarse
 from bayesirr.models.base import Model, Settings
+from bayesirr.models.covariates.model import Covariates
+from bayesirr.models.criteria.fit import CriteriaFit
+from bayesirr.models.criteria.model import JointCriteria
 from bayesirr.models.fit import Fit, Request
 from bayesirr.models.groups import fit_groups
 from bayesirr.models.normal import NormalModel
@@ -27,6 +31,8 @@ def fit_irr(
     family: str | None = None,
     engine: str = "stan",
     prior: Any = None,
+    mean: Sequence[str] | str | None = None,
+    noise: Sequence[str] | str | None = None,
     by: str | None = None,
     selected: Selected | None = None,
     n_draws: int | None = None,
@@ -50,6 +56,9 @@ def fit_irr(
     prior
         One prior for every SD, a `BetaIRR`, or a mapping from names such as "sd_item" to priors.
         The default is a half-t scaled to the scores, and "brms" is that of the paper.
+    mean, noise
+        Columns with effects on the score, and on the log of the noise SD, in the normal one-way
+        model. Text is a factor, and so is "factor(year)". IRR is then adjusted for `mean`.
     by
         A column that puts items in groups, each of which is fitted separately.
     selected
@@ -77,8 +86,17 @@ def fit_irr(
             "Read each group's ratings separately, and give its share."
         )
     chosen = choose_model(
-        require_ratings(ratings), model, family, engine=engine, prior=prior, selected=selected
+        require_ratings(ratings),
+        model,
+        family,
+        engine=engine,
+        prior=prior,
+        selected=selected,
+        mean=mean,
+        noise=noise,
     )
+    if by is not None and not chosen.columns().empty:
+        raise RatingsError("`by` does not combine with covariates. Name its column in `mean` too.")
     request = Request(chosen, prior, Settings(checks.seed(seed), engine, n_draws))
     result = request.fit() if by is None else fit_groups(request, by)
     result._warn()
@@ -93,13 +111,22 @@ def choose_model(
     engine: str | None = None,
     prior: Any = None,
     selected: Selected | None = None,
+    mean: Any = None,
+    noise: Any = None,
 ) -> Model:
     """The model that the options of `fit_irr` name, or that suits the scores if they name none."""
-    normal = normal_model(ratings, model)
+    normal = normal_model(ratings, model, mean, noise)
     if family is not None:
         checks.choice("family", family, ("normal", "ordinal"))
     if selected is not None and not isinstance(selected, Selected):
         raise RatingsError('`selected` must be like Selected("top", share=0.18).')
+    if isinstance(normal, Covariates):
+        if family == "ordinal" or selected is not None:
+            raise RatingsError(
+                '`mean` and `noise` take neither family="ordinal" nor `selected`. Without those '
+                "covariates, `by` compares groups in either family."
+            )
+        return normal
     if selected is not None and selected.share < 1:
         if model != "one_way":
             raise RatingsError('`selected` is for the one-way model. Use model="one_way".')
@@ -125,6 +152,40 @@ def _slice_model(normal: NormalModel, family: str | None, prior: Any, selected: 
     if free and SelectedOrdinal.suits(ratings, cut):
         return SelectedOrdinal(ratings, "the scores move in steps", keep=keep, share=share)
     return SelectedOneWay(ratings, keep, share)
+
+
+def fit_criteria(
+    ratings: Ratings, *, prior: Any = None, n_draws: int | None = None, seed: int | None = None
+) -> CriteriaFit:
+    """Fit all of the criteria in one model: their scores = means + item effects + noise.
+
+    With covariances T of the item effects and S of the noise, weights w give a total whose IRR is
+    wᵀTw / wᵀ(T + S)w. Read the ratings with several columns in `score`.
+
+    Parameters
+    ----------
+    prior
+        As in `fit_irr`, for each criterion.
+    n_draws
+        Draws over all four chains, before any retry.
+
+    Returns
+    -------
+    CriteriaFit
+        With `summary()` and `correlations()`.
+
+    Examples
+    --------
+    >>> bi.fit_criteria(bi.datasets.load("aibs", criteria=True), seed=1).summary()
+
+    References
+    ----------
+    Brennan (2001), Generalizability Theory, chapters 9 and 10.
+    """
+    settings = Settings(checks.seed(seed), n_draws=n_draws)
+    fit = CriteriaFit(Request(JointCriteria(require_ratings(ratings)), prior, settings).fit())
+    fit._warn()
+    return fit
 
 
 def fit_panel(

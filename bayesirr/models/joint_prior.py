@@ -1,10 +1,11 @@
 """A model's whole prior: the user's choices laid over the defaults."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import scipy
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, listed, quoted
@@ -51,14 +52,14 @@ class JointPrior:
     """The prior on a model's SDs, whose `names` start with sd_item and end with sd_residual.
 
     `parts` holds a prior for each name, or else a Beta prior on irr_1 and a prior on sd_total.
-    In the second form, the rest of the variance is split at a uniform angle. `sd_part` is for a
-    design whose parts have their own mean merits.
+    In the second form, the rest of the variance is split at a uniform angle. `others` holds the
+    priors on a model's further parameters, such as `sd_part`.
     """
 
     names: tuple[str, ...]
     parts: dict[str, Any]
     mean: StudentT
-    sd_part: SdPrior | None = None
+    others: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, choice: PriorChoice, names: Sequence[str], scores: np.ndarray) -> "JointPrior":
@@ -67,16 +68,17 @@ class JointPrior:
         known = [*names, "irr_1", "sd_total", "mean", *(["sd_part"] if "sd_rater" in names else [])]
         chosen = named_priors(None if brms else choice, names, known)
         filled = default_parts(scores, brms) | chosen
+        others = {name: chosen[name] for name in chosen.keys() & {"sd_part"}}
         if "irr_1" not in chosen and "sd_total" not in chosen:
             parts = {name: filled[name] for name in names}
-            return cls(tuple(names), parts, filled["mean"], chosen.get("sd_part"))
+            return cls(tuple(names), parts, filled["mean"], others)
         if "irr_1" not in chosen or set(chosen) & set(names):
             raise RatingsError(
                 "A prior goes either on the separate SDs, or on 'irr_1' and optionally 'sd_total'. "
                 f"This one names {quoted(list(chosen))}."
             )
         parts = {name: filled[name] for name in ("irr_1", "sd_total")}
-        return cls(tuple(names), parts, filled["mean"], chosen.get("sd_part"))
+        return cls(tuple(names), parts, filled["mean"], others)
 
     @property
     def _on_sds(self) -> list[SdPrior]:
@@ -116,6 +118,16 @@ class JointPrior:
         variances = np.array([part.draw(rng, n) ** 2 for part in self._on_sds])
         return variances[0] / variances.sum(axis=0)
 
+    def draw(self, rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
+        """Draws of the mean and the SDs."""
+        if "irr_1" in self.parts:
+            shares = split_variance(self.draw_irr(rng, n), len(self.names) - 1, rng)
+            sds = shares * self.parts["sd_total"].draw(rng, n)
+        else:
+            sds = np.array([part.draw(rng, n) for part in self._on_sds])
+        mean = self.mean.centre + self.mean.scale * rng.standard_t(3, n)
+        return {"mean": mean, **dict(zip(self.names, sds, strict=True))}
+
     def stan_data(self, centre: float, unit: float) -> dict[str, Any]:
         """The prior for scores that have had `centre` taken off and been divided by `unit`."""
         beta = self.parts.get("irr_1")
@@ -130,18 +142,23 @@ class JointPrior:
         """The prior as plain values, for saving."""
         parts = {name: to_record(part) for name, part in self.parts.items()}
         record = {"names": self.names, "parts": parts, "mean": [self.mean.centre, self.mean.scale]}
-        return record | ({"sd_part": to_record(self.sd_part)} if self.sd_part else {})
+        return record | {"others": {name: to_record(part) for name, part in self.others.items()}}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "JointPrior":
         """The prior that `record` described."""
         parts = {name: from_record(part) for name, part in record["parts"].items()}
-        sd_part: Any = from_record(record["sd_part"]) if "sd_part" in record else None
-        return cls(tuple(record["names"]), parts, StudentT(*record["mean"]), sd_part)
+        others = {name: from_record(part) for name, part in record.get("others", {}).items()}
+        return cls(tuple(record["names"]), parts, StudentT(*record["mean"]), others)
 
     def __str__(self) -> str:
-        between = {"sd_part": self.sd_part} if self.sd_part else {}
-        return in_print(self.parts | between | {"mean": self.mean})
+        return in_print(self.parts | self.others | {"mean": self.mean})
+
+
+def split_variance(irr: np.ndarray, n_noises: int, rng: np.random.Generator) -> np.ndarray:
+    """SDs whose squares add up to 1: the items', then the noises', at a uniform angle."""
+    noises = rng.dirichlet([0.5] * n_noises, len(irr)).T
+    return np.sqrt(np.vstack([irr, (1 - irr) * noises]))
 
 
 def in_print(parts: Mapping[str, Prior]) -> str:
@@ -162,6 +179,12 @@ def light_concentration(n_points: int) -> float:
     Otherwise a long scale's many rare scores would draw the estimates toward themselves.
     """
     return min(CONCENTRATION, 2.5 / n_points)
+
+
+def draw_cuts(concentration: float, n_points: int, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Thresholds that cut a standard normal into Dirichlet shares, shaped (draw, cut)."""
+    below = rng.dirichlet(np.full(n_points, concentration), n).cumsum(axis=1)[:, :-1]
+    return scipy.special.ndtri(below.clip(1e-6, 1 - 1e-6))
 
 
 def with_thresholds(choice: Any, default: float = CONCENTRATION) -> tuple[Any, float]:

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
+from bayesirr.common.errors import RatingsError
 from bayesirr.models import priors
 from bayesirr.models.base import Model
 from bayesirr.models.coefficients import coefficients, irr
@@ -63,6 +65,13 @@ class NormalModel(Model):
         parts = list(prior.parts.values())
         return str(parts[0]) if len(set(parts)) == 1 else in_print(prior.parts)
 
+    def draw_prior(self, prior: JointPrior, n: int, rng: np.random.Generator) -> Draws:
+        return prior.draw(rng, n)
+
+    def estimated_effects(self, method: str, level: float) -> pd.DataFrame:
+        """The effects of its covariates, with no prior."""
+        raise RatingsError("This estimate has no covariates. Give `mean` to `estimate_irr`.")
+
     def default_bootstrap(self, method: str) -> str:
         """The kind of bootstrap that suits the ratings: "parametric", "items" or "pivot"."""
         raise NotImplementedError
@@ -85,10 +94,9 @@ class NormalModel(Model):
     def log_densities(self, prior: JointPrior, run: Run) -> Draws:
         mean = run.flat("mean")
         sds = [run.flat(name) for name in self.sds]
-        gap = (mean - prior.mean.centre) / prior.mean.scale
         shape = run.draws["mean"].shape
         return {
-            "log_prior": (prior.log_density(sds) - 2 * np.log1p(gap**2 / 3)).reshape(shape),
+            "log_prior": (prior.log_density(sds) + prior.mean.log_density(mean)).reshape(shape),
             "log_likelihood": self.log_likelihood(mean, *sds).reshape(shape),
         }
 
@@ -106,12 +114,18 @@ def sample_sds(
     effort: Effort,
     seed: int,
     extra: tuple[str, ...] = (),
+    watched: tuple[str, ...] = (),
 ) -> Run:
-    """Sample a program that has `mean_score` and the prior's SDs, on standardised scores."""
+    """Sample a program that has `mean_score` and the prior's SDs, on standardised scores.
+
+    It also keeps the variables in `extra`, of which the vectors in `watched` must pass the checks.
+    """
 
     def monitor(draws: Draws) -> list[np.ndarray]:
         sds = [draws[name] for name in prior.names]
-        return [irr(sds[0] ** 2, sum(sd**2 for sd in sds[1:])), *sds, draws["mean_score"]]
+        others = [x for name in watched for x in np.moveaxis(draws[name], -1, 0)]
+        single = irr(sds[0] ** 2, sum(sd**2 for sd in sds[1:]))
+        return [single, *sds, draws["mean_score"], *others]
 
     scores.require_disagreement()
     data = stan_data | prior.stan_data(scores.centre, scores.unit)

@@ -180,6 +180,10 @@ class StudentT(Prior):
         object.__setattr__(self, "centre", checks.number("centre", self.centre))
         object.__setattr__(self, "scale", checks.positive("scale", self.scale))
 
+    def log_density(self, mean: np.ndarray) -> np.ndarray:
+        """The log density, up to a constant."""
+        return -2 * np.log1p(((mean - self.centre) / self.scale) ** 2 / 3)
+
 
 FAMILIES: dict[str, type[Prior]] = {
     family.__name__: family

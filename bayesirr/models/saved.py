@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayesirr.common.files import PathLike
 from bayesirr.data import archive
+from bayesirr.models.criteria.fit import CriteriaFit
 from bayesirr.models.fit import Fit
 from bayesirr.models.groups import GroupedFit
 
@@ -11,12 +12,12 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def load(path: PathLike) -> Fit | GroupedFit:
+def load(path: PathLike) -> Fit | GroupedFit | CriteriaFit:
     """Open a file written by a fit's `save`, in this release or an earlier one, without Stan.
 
     Returns
     -------
-    Fit or GroupedFit
+    Fit, GroupedFit or CriteriaFit
 
     Examples
     --------
@@ -28,9 +29,9 @@ def load(path: PathLike) -> Fit | GroupedFit:
     if tree.attrs["bayesirr_format"] == 1:
         for node in tree.children.values() if grouped else [tree]:
             _from_format_1(node)
-    fit = GroupedFit.from_tree(tree) if grouped else Fit.from_tree(tree)
+    fit: Any = GroupedFit.from_tree(tree) if grouped else Fit.from_tree(tree)
     fit._warn()
-    return fit
+    return CriteriaFit(fit) if tree.attrs["kind"] == "criteria" else fit
 
 
 def _from_format_1(node: "xr.DataTree") -> None:

@@ -91,7 +91,7 @@ def _run(arguments: Sequence[str] | None) -> int:
     wanted = DEFAULT_FILES.get(chosen, {}) | given.take(*OUTPUT, *ENDINGS, "title")
     inputs = [checks.several("file", given[name]) for name in INPUTS if name in given]
     _check_files(wanted, [name for names in inputs for name in names])
-    if "save" in wanted and given.keys() & {"classical", "no_posterior"}:
+    if "save" in wanted and given.keys() & {"classical", "no_posterior", "prior_predictive"}:
         raise RatingsError("--save is for a posterior. Use --tables.")
     if "kind" in wanted and "plot" not in wanted:
         raise RatingsError("--kind chooses the figure for --plot. Give both.")

@@ -36,7 +36,13 @@ READING = {
         values.one_or_many,
     ),
     "no_item": Flag("", "there is no such column, so number the rows"),
-    "score": Flag("COLUMN", "the scores (default: score)"),
+    "score": Flag(
+        "COLUMN...", "the scores (default: score), or several criteria", values.one_or_many
+    ),
+    "weights": Flag(
+        "N...", "of the criteria (default: equal), or COLUMN=N for each", values.weights
+    ),
+    "incomplete": Flag("skip|average", "what to do with a rating that lacks some criteria"),
     "rater": Flag("COLUMN...", "who rated; source is the file or sheet", values.one_or_many),
     "rater_columns": Flag(
         "COLUMN...", "a wide table's columns of scores, or SCORE=NAME for each seat", values.seats
@@ -59,7 +65,10 @@ READING = {
     "encoding": Flag("NAME", "of a text file, such as cp1250"),
     "decimal": Flag(".|,", "the decimal mark, where it is in doubt"),
 }
-DATASET = {"dataset": Flag("aibs|nih|snsf", "public data, in place of a file")}
+DATASET = {
+    "dataset": Flag("aibs|nih|snsf", "public data, in place of a file"),
+    "criteria": Flag("", "with --dataset: its criteria, in place of the overall score"),
+}
 FUNDING = {
     "n_awards": Flag(
         "N...", "awards in each panel: one number, or PANEL=N for each", values.by_panel
@@ -106,6 +115,10 @@ MODEL = {"model": Flag("one_way|crossed", "crossed gives raters effects of their
 MODEL |= FAMILY
 SAVE = {"save": Flag("FILE", "write the fit to a netCDF file (.nc)")}
 BY = {"by": Flag("COLUMN", "compare groups of items")}
+COVARIATES = {
+    "mean": Flag("COLUMN...", "covariates of the score; 'factor(year)' makes numbers levels"),
+    "noise": Flag("COLUMN...", "covariates of the raters' noise"),
+}
 BOOT = {
     "n_boot": number("bootstrap refits (default: 1000)"),
     "bootstrap": Flag("parametric|items", "the default suits the scale"),

@@ -10,9 +10,10 @@ from bayesirr.common.result import Result
 from bayesirr.data import datasets
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.reader import read_ratings
+from bayesirr.models.criteria.fit import CriteriaFit
 from bayesirr.models.fit import Fit
 from bayesirr.models.saved import load
-from bayesirr.present.flags import READING, Flag, dashed
+from bayesirr.present.flags import DATASET, READING, Flag, dashed
 from bayesirr.present.view import KINDS
 
 
@@ -46,12 +47,14 @@ class Given(dict[str, Any]):
         if ("file" in self) == ("dataset" in self):
             raise RatingsError("Give a file of ratings, before the flags, or else --dataset.")
         if "dataset" in self:
+            options = self.take("criteria", "weights")
             self.refuse(READING, "with --dataset, which knows its own columns and scale")
             name = checks.choice("dataset", self.pop("dataset"), list(datasets.SOURCES))
-            self.read = datasets.load(name)
+            self.read = datasets.load(name, **options)
             return self.read
         if self._is_saved():
             raise RatingsError("This command takes ratings, not a saved fit.")
+        self.refuse(["criteria"], "with a file. List the criteria in --score")
         options = self.take(*READING)
         if options.pop("no_item", False):
             if "item" in options:
@@ -60,13 +63,15 @@ class Given(dict[str, Any]):
         self.read = read_ratings(self.pop("file"), **options)
         return self.read
 
-    def source(self, *, groups: bool = False) -> Any:
-        """Those ratings, or a saved fit. `groups` admits a fit by group."""
+    def source(self, *, whole: bool = False) -> Any:
+        """Those ratings, or a saved fit. `whole` admits a fit by group, or of criteria."""
         if not self._is_saved():
             return self.ratings()
-        self.refuse(["dataset", *READING], "with a saved fit, which holds its own ratings")
+        self.refuse([*DATASET, *READING], "with a saved fit, which holds its own ratings")
         fit = load(self.pop("file"))
-        if not (groups or isinstance(fit, Fit)):
+        if isinstance(fit, CriteriaFit) and not whole:
+            fit = fit.total
+        if not (whole or isinstance(fit, Fit)):
             raise RatingsError(
                 "This saved fit is by group. Give the ratings, or a fit without `by`."
             )

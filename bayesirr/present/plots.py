@@ -11,6 +11,8 @@ from bayesirr.decisions.funding import Funding
 from bayesirr.models.groups import GroupedFit
 from bayesirr.present.style import RED
 from bayesirr.present.view import Drawing, kinds_of
+from bayesirr.studies.comparing import ModelComparison
+from bayesirr.studies.evidence import EvidenceForZero
 from bayesirr.studies.sensitivity_results import PriorSensitivity
 
 if TYPE_CHECKING:
@@ -30,7 +32,8 @@ def plot(
     Parameters
     ----------
     kind
-        For a fit: "posterior", "ranks", "raw_ranks", "raters" or "check". For groups: "groups",
+        For a fit: "posterior", "ranks", "raw_ranks", "raters", "effects", "check" or "trace".
+        For a predictive check: "check", "item_means" or "disagreement". For groups: "groups",
         "noise" or "differences". For prior sensitivity: "overlay" or "intervals".
     **options
         `level` for a fit, `keep` for a sweep, `panel` for ranks, and `quantity` for groups and
@@ -75,6 +78,8 @@ def plot(
 def _size(result: Result) -> tuple[float, float]:
     """In inches. A few rows need little height."""
     n_rows = len(result.fits) if isinstance(result, GroupedFit | PriorSensitivity) else 9
+    if isinstance(result, ModelComparison | EvidenceForZero):
+        n_rows = len(result.table)
     return 7.2, min(4.2, 1.2 + 0.45 * n_rows)
 
 

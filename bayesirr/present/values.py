@@ -107,6 +107,16 @@ def by_panel(given: list[str]) -> Any:
     return amounts
 
 
+def weights(given: list[str]) -> Any:
+    """Numbers in the order of the criteria, or COLUMN=NUMBER for each."""
+    return by_panel(given) if "=" in given[0] else numbers(given)
+
+
+def chosen(given: list[str]) -> dict[str, list[Any]]:
+    """COLUMN=VALUE,VALUE for each column."""
+    return {name: list(map(score, words([text]))) for name, text in _pairs(given)}
+
+
 def one_prior(text: str) -> Prior:
     """A prior written as in Python, such as HalfT(2.5, df=4). Nothing is evaluated."""
     families = {name.lower(): family for name, family in FAMILIES.items()}

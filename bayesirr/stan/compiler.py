@@ -37,7 +37,8 @@ def program_names() -> list[str]:
 
 
 @cache
-def _source(name: str) -> str:
+def source_of(name: str) -> str:
+    """A program that ships with the package, as one text."""
     return with_includes((source_folder() / f"{name}.stan").read_text(encoding="utf-8"))
 
 
@@ -53,7 +54,7 @@ def with_includes(program: str) -> str:
 
 def executable(name: str, source: str | None = None) -> Path:
     """The compiled program, built now if this source and this CmdStan have not met before."""
-    source = _source(name) if source is None else source
+    source = source_of(name) if source is None else source
     toolchain = find_toolchain()
     # The program finds its libraries by absolute path, so the toolchain's place is in the key.
     key = "\0".join([source, _BUILD, str(toolchain), platform.machine()])

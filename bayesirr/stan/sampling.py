@@ -30,6 +30,9 @@ _STATISTICS = {
     "divergent__": "diverging",
     "energy__": "energy",
     "n_leapfrog__": "n_steps",
+    "treedepth__": "tree_depth",
+    "stepsize__": "step_size",
+    "accept_stat__": "acceptance_rate",
 }
 
 
@@ -88,6 +91,21 @@ class Run:
         """`n` evenly spaced draws of every variable, with the chains joined."""
         at = np.linspace(0, self.n_draws - 1, n).round().astype(int)
         return {name: self.flat(name)[at] for name in self.draws}
+
+    def thinned(self, each: int) -> "Run":
+        """At most `each` evenly spaced draws of every chain."""
+        length = next(iter(self.draws.values())).shape[1]
+        at = np.linspace(0, length - 1, min(each, length)).astype(int)
+        draws, statistics = (
+            {name: x[:, at] for name, x in group.items()} for group in (self.draws, self.statistics)
+        )
+        return Run(draws, statistics, self.diagnostics)
+
+
+def each_draw(draws: Draws) -> Iterator[dict[str, Any]]:
+    """Draws whose chains are joined, one at a time."""
+    for at in range(len(next(iter(draws.values())))):
+        yield {name: values[at] for name, values in draws.items()}
 
 
 def sample(

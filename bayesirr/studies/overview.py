@@ -1,5 +1,6 @@
 """`overview`: the standard set of analyses of one round, as the report shows them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +13,17 @@ from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.comparison import compare_irr
 from bayesirr.models.estimate import estimate_irr
-from bayesirr.models.fitting import fit_irr, fit_panel
+from bayesirr.models.fitting import fit_criteria, fit_irr, fit_panel
 from bayesirr.models.joint_prior import PriorChoice
 from bayesirr.models.one_way.likelihood import EXACT_AGREEMENT, OneWayData
+from bayesirr.studies.agreement import agreement
+from bayesirr.studies.evidence import evidence_for_zero
 from bayesirr.studies.planning import full_range_fit, plan_review
 from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity
+from bayesirr.studies.weighting import weight_sensitivity
+
+NEEDS_STAN = "It needs Stan, and the exact engine was chosen."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,12 +46,14 @@ def overview(
     engine: str = "stan",
     prior: PriorChoice = None,
     by: str | None = None,
+    mean: Sequence[str] | str | None = None,
+    noise: Sequence[str] | str | None = None,
     n_draws: int | None = None,
     progress: bool = True,
     seed: int | None = None,
     **funding: Any,
 ) -> list[Result]:
-    """Reliability, range restriction, prior sensitivity, planning and the panel model.
+    """Reliability and its checks, range restriction, sensitivity, planning and the panel model.
 
     For a slice from `restrict`, sensitivity and planning use a `selected` fit of the full range.
 
@@ -59,6 +67,8 @@ def overview(
         For the reliability model. The panel model keeps its defaults.
     by
         A column by which to compare groups of items as well.
+    mean, noise
+        Covariates, for a further fit with their effects.
     **funding
         The options of `Fit.decide`. Without them, nothing is funded. The decision comes from the
         panel model or, where that cannot be fitted, from the reliability model.
@@ -95,8 +105,20 @@ def overview(
         except RatingsError as error:
             omitted["The full range, and planning"] = str(error)
     results.append(compare_irr(fit))
+    results += [evidence_for_zero(fit), main.predictive_check(), agreement(pre, seed=seed)]
     if by is not None:
         results.append(fit_irr(pre, by=by, **options))
+    if mean or noise:
+        options["family"] = "normal"
+        adjusted = fit_irr(pre, mean=mean, noise=noise, **options)
+        results.append(compare_irr(adjusted))
+    if ratings.criteria:
+        try:
+            if engine == "exact":
+                raise RatingsError(NEEDS_STAN)
+            results.append(fit_criteria(pre, n_draws=n_draws, seed=seed))
+        except RatingsError as error:
+            omitted["Each criterion"] = str(error)
     if ratings.best is None:
         omitted["Restricted ranges"] = "It was not stated which end of the scale is best."
     elif ratings.slice:
@@ -122,13 +144,15 @@ def overview(
 
     try:
         if engine == "exact":
-            raise RatingsError("It needs Stan, and the exact engine was chosen.")
+            raise RatingsError(NEEDS_STAN)
         fit = fit_panel(ratings, n_draws=n_draws, progress=progress, seed=seed)
         results.append(fit)
     except RatingsError as error:
         omitted["Harsh and lenient raters"] = str(error)
     if funding:
         results.append(fit.decide(**funding))
+        if ratings.criteria:
+            results.append(weight_sensitivity(ratings, seed=seed, **funding))
     return [*results, Omitted(omitted)] if omitted else results
 
 

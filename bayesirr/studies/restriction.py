@@ -10,14 +10,17 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import counted
+from bayesirr.common.errors import RatingsError, counted
 from bayesirr.common.result import INTERVAL, Printout, in_words, percent
+from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.base import Settings
 from bayesirr.models.estimate import MOST_BOOT, REFITS
 from bayesirr.models.fitting import choose_model
 from bayesirr.models.panel.model import Panel
+from bayesirr.studies.evidence import UNIFORM, in_figures, likelihood_of
 from bayesirr.studies.prediction import Band
+from bayesirr.studies.subsets import from_end, leading_subsets
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions, sweep
 
 EVERY_PERCENT = tuple(i / 100 for i in range(1, 101))
@@ -152,6 +155,26 @@ class RangeRestriction(ManyFits):
         """Whether REML stays inside that band. Empty where there is no band."""
         return self._band.verdict(self.options.level) if self.has_band else ""
 
+    @cached_property
+    def evidence(self) -> pd.DataFrame:
+        """Each subset's normal one-way Bayes factor for zero, under a uniform prior.
+
+        Selection alone pushes it toward zero, so only the whole round's speaks of the review.
+        """
+        table = self.table.loc[self.table["method"] == "reml", ["keep", "share", "n_items"]]
+        order = best_first(self.ratings, rank=self.rank)
+        factors = []
+        for keep, sizes in table.groupby("keep", sort=False)["n_items"]:
+            for subset in leading_subsets(self.ratings, from_end(order, str(keep)), list(sizes)):
+                try:
+                    factors.append(likelihood_of(subset, "one_way").log_bayes_factor(UNIFORM))
+                except RatingsError:
+                    factors.append(np.nan)
+        table = table.assign(bayes_factor=np.exp(factors), local=table["share"] < 1)
+        return table.assign(local=table["local"] | bool(self.ratings.selection_note)).reset_index(
+            drop=True
+        )
+
     @property
     def has_band(self) -> bool:
         """The band needs a whole round, and an order that can be simulated."""
@@ -194,6 +217,8 @@ class RangeRestriction(ManyFits):
         shown = rows.iloc[::2][["keep", "share", "n_items"]].assign(
             REML=words[::2], posterior=words[1::2]
         )
+        factors = printed_shares(self.evidence)["bayes_factor"]
+        shown["local factor for zero"] = list(map(in_figures, factors))
         shown["share"] = shown["share"].map(percent)
         engine = {"stan": "Stan", "exact": "the exact engine"}[options.settings.engine]
         posterior = f"the {options.model.title}, by {engine}"
@@ -217,10 +242,14 @@ class RangeRestriction(ManyFits):
             {f"{self.quantity}, with {percent(options.level)} intervals": shown},
             f"{self._reading()} {self.verdict}".strip(),
             [
-                f"No usable posterior for {counted(n, 'subset')}: {why}."
-                for why, n in statuses.value_counts().items()
+                "A Bayes factor above 1 favours zero among the kept items. Selection alone causes "
+                "that, so it is no evidence about the review.",
+                *(
+                    f"No usable posterior for {counted(n, 'subset')}: {why}."
+                    for why, n in statuses.value_counts().items()
+                ),
             ],
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"restriction": self.table}
+        return {"restriction": self.table, "local_evidence": self.evidence}

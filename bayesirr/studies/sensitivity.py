@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
-from bayesirr.common.result import INTERVAL
+from bayesirr.common.result import INTERVAL, INTERVAL_K
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.decisions.policy import FundingRule
@@ -20,8 +20,8 @@ from bayesirr.models.fit import Fit, Request
 from bayesirr.models.fitting import choose_model
 from bayesirr.models.priors import Prior
 from bayesirr.stan.jobs import run_jobs
+from bayesirr.studies.evidence import named_choices
 from bayesirr.studies.sensitivity_results import (
-    INTERVAL_K,
     DecisionSensitivity,
     PriorSensitivity,
     RangeSensitivity,
@@ -144,7 +144,9 @@ def prior_sensitivity(
             (name, *fit.quantiles("irr_1", at), *fit.quantiles("irr_k", at), status(fit))
             for name, fit in fits.items()
         ]
-        reml = estimate_irr(chosen.ratings, model=chosen.effects, seed=seed)
+        reml = estimate_irr(
+            chosen.ratings, model=chosen.effects, mean=chosen.adjusted_for, seed=seed
+        )
         rows.append((REML, *reml.limits("irr_1", level), *reml.limits("irr_k", level), OK))
         table = pd.DataFrame(rows, columns=["prior", *INTERVAL, *INTERVAL_K, "status"])
         result = PriorSensitivity(table, fits, level, seed)
@@ -192,11 +194,9 @@ def _with_k(table: pd.DataFrame, ratings: Ratings, rank: str | None) -> pd.DataF
 def _named(priors: Any) -> dict[str, Any]:
     if priors is None:
         return {}
-    if not isinstance(priors, Mapping):
-        priors = {str(prior): prior for prior in checks.several("priors", priors)}
-    if not priors or REML in priors:
-        raise RatingsError(f"`priors` needs at least one prior, under a name other than '{REML}'.")
-    return {str(name): prior for name, prior in priors.items()}
+    if REML in (named := named_choices(priors)):
+        raise RatingsError(f"`priors` needs a name other than '{REML}'.")
+    return named
 
 
 def _decisions(fits: dict[str, Fit], funding: dict[str, Any], level: float) -> pd.DataFrame:

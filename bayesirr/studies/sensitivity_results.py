@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common.errors import counted
-from bayesirr.common.result import INTERVAL, Printout, in_words, percent
+from bayesirr.common.result import INTERVAL, INTERVAL_K, Printout, in_words, percent
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.coefficients import band, irr
 from bayesirr.models.fit import Fit
+from bayesirr.studies.evidence import EvidenceForZero, kind_for, likelihood_of
 from bayesirr.studies.restriction import printed_shares
 from bayesirr.studies.sweep import OK, ManyFits, SweepOptions
 
@@ -20,7 +21,6 @@ from bayesirr.studies.sweep import OK, ManyFits, SweepOptions
 MOVES = 0.1
 # The threshold of Kallioinen, Paananen, Bürkner and Vehtari (2024).
 POWER_THRESHOLD = 0.05
-INTERVAL_K = ["irr_k", "irr_k_lower", "irr_k_upper"]
 
 
 def _shift(limits: np.ndarray) -> float:
@@ -84,6 +84,21 @@ class PriorSensitivity(ManyFits):
         )
 
     @cached_property
+    def evidence(self) -> EvidenceForZero | None:
+        """The Bayes factor for IRR = 0 under what each prior implies, where the model has one."""
+        model = self.first.model
+        if model.extrapolates or model.latent or not model.columns().empty:
+            return None
+        kind = kind_for(model.effects, "normal" if model.effects == "crossed" else model.family)
+        likelihood = likelihood_of(model.ratings, kind)
+        found = {
+            name: likelihood.log_bayes_factor(model.implied_irr(fit.prior))
+            for name, fit in self.fits.items()
+        }
+        priors = {name: model.brief_prior(fit.prior) for name, fit in self.fits.items()}
+        return EvidenceForZero(model.ratings, kind, priors, found)
+
+    @cached_property
     def power_scaling(self) -> pd.DataFrame:
         """How far the first fit's posterior moves when its prior or likelihood is scaled.
 
@@ -92,11 +107,11 @@ class PriorSensitivity(ManyFits):
         from arviz_stats import psense
 
         fit = self.first
-        if not fit.model.log_densities(fit.prior, fit.run):
+        tree = fit.to_idata(pointwise=False)
+        if "log_likelihood" not in tree:
             return pd.DataFrame(columns=["prior", "likelihood", "diagnosis"]).rename_axis(
                 "quantity"
             )
-        tree = fit.whole_idata()
         names = ["irr_1", *(name for name in fit.quantities() if name.startswith("sd_"))]
         with warnings.catch_warnings():
             # A flat prior gives equal weights, whose tail arviz-stats cannot fit and need not.
@@ -128,6 +143,9 @@ class PriorSensitivity(ManyFits):
         notes = [first.ratings.selection_note] if first.model.looks_local else []
         if first.model.extrapolates:
             notes.append("REML describes the kept items alone, not the full range.")
+        if self.evidence is not None:
+            shown_factors = self.evidence.printout().tables
+            tables |= {text: x.drop(columns="definition") for text, x in shown_factors.items()}
         if self.power_scaling.empty:
             notes.append(f"Power-scaling is not available for the {first.model.title}.")
         else:
@@ -137,9 +155,10 @@ class PriorSensitivity(ManyFits):
         return Printout("Sensitivity to the prior", facts, tables, self.conclusion, notes)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        if self.power_scaling.empty:
-            return {"sensitivity": self.table}
-        return {"sensitivity": self.table, "power_scaling": self.power_scaling}
+        tables = {"sensitivity": self.table}
+        if not self.power_scaling.empty:
+            tables["power_scaling"] = self.power_scaling
+        return tables | (self.evidence.tables() if self.evidence else {})
 
 
 @dataclass(frozen=True, repr=False, eq=False)

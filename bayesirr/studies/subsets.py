@@ -70,6 +70,7 @@ def leading_subsets(ratings: Ratings, order: np.ndarray, ends: Sequence[int]) ->
     """The first `ends[i]` items of an order, as views of one table, which cost little."""
     rows = np.argsort(np.argsort(order)[ratings.item.codes], kind="stable")
     score = ratings.score[rows]
+    criteria = ratings.criteria and ratings.criteria.take(rows)
     stops = np.cumsum(ratings.item.counts[order])[np.array(ends) - 1]
     # With labels numbered as they first appear, the first rows use just the first names.
     columns = {}
@@ -82,5 +83,13 @@ def leading_subsets(ratings: Ratings, order: np.ndarray, ends: Sequence[int]) ->
             role: Labels(codes[:stop], names[: n_used[stop - 1]])
             for role, (codes, names, n_used) in columns.items()
         }
-        subsets.append(replace(ratings, score=score[:stop], columns=pd.DataFrame(), **found))
+        subsets.append(
+            replace(
+                ratings,
+                score=score[:stop],
+                columns=pd.DataFrame(),
+                criteria=criteria and replace(criteria, values=criteria.values[:stop]),
+                **found,
+            )
+        )
     return subsets

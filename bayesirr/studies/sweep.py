@@ -94,6 +94,8 @@ def sweep(
     checks.probabilities(options.level)
     for prior in options.priors.values():
         Request(options.model, prior, options.settings)
+    if not options.model.columns().empty:
+        raise RatingsError("A fit with covariates cannot be restricted. Give the ratings.")
     if options.model.extrapolates:
         raise RatingsError("A fit with `selected` cannot be restricted further. Give the ratings.")
     ratings = options.model.ratings

@@ -207,3 +207,45 @@ def test_cross_validation_of_a_saved_fit_keeps_its_prior(run, monkeypatch):
 
 def test_ranges_have_no_rounding_error():
     assert values.numbers(["1:5:0.1"]) == [x / 10 for x in range(10, 51)]
+
+
+def test_the_checks_that_need_no_compiler_give_pythons_numbers(run, ratings):
+    found = run(f"evidence {FILE} --priors 'low=BetaIRR(1, 9)' --plot p.png --json")
+    expected = bi.evidence_for_zero(ratings, priors=bi.BetaIRR(1, 9)).bayes_factor
+    assert found["evidence_for_zero"][0]["bayes_factor"] == pytest.approx(expected)
+    found = pd.DataFrame(run(f"agreement {FILE} --seed 1 --plot p.png --json")["agreement"])
+    assert found["estimate"].tolist() == pytest.approx(
+        bi.agreement(ratings).summary()["estimate"].tolist()
+    )
+    line = f"diagnose {FILE} --engine exact --seed 1"
+    found = run(f"{line} --save a.nc --plot p.png --kind trace --json")
+    expected = bi.fit_irr(ratings, engine="exact", seed=1).predictive_check().tests["p_value"]
+    assert [row["p_value"] for row in found["check_tests"]] == expected.tolist()
+    assert "What the prior expects" in run("diagnose a.nc --prior-predictive --plot p.png")
+    assert "sd_residual" in run("diagnose a.nc --stan-code")
+    run(f"{line} --prior 'HalfNormal(0.1)' --save b.nc")
+    assert run("compare b.nc a.nc --plot p.png --json")["comparison"][0]["name"] == "a"
+    assert "reml_effects" in run(f"irr {FILE} --mean cost --no-posterior --json")
+
+
+@pytest.mark.stan
+def test_covariates_and_criteria_through_the_command_line(run, ratings):
+    found = run(f"irr {FILE} --mean cost --noise cost --at cost=10,19 --save a.nc --seed 1 --json")
+    assert [row["at"] for row in found["irr_at_chosen"]] == ["cost = 10", "cost = 19"]
+    assert [row["estimate"] for row in found["effects"]] == bi.load("a.nc").effects()[
+        "estimate"
+    ].tolist()
+    run("report a.nc")
+    assert "What else goes with the scores?" in Path("bayesirr_report.html").read_text("utf-8")
+    assert len(run(f"compare {FILE} --models normal crossed --json")["comparison"]) == 2
+    table = pd.read_csv("scores.csv")
+    table.assign(second=(table["merit"] + table.index % 3) % 9 + 1).to_csv("two.csv", index=False)
+    line = "two.csv --item proposal --score merit second --weights 2 1 --best low --seed 1"
+    found = run(f"criteria {line} --n-awards 4 --save b.nc --plot p.png --json")
+    assert [row["criterion"] for row in found["criteria"]] == ["merit", "second", "total"]
+    assert run("criteria b.nc --json")["criteria"] == found["criteria"]
+    assert sum(row["funded"] for row in run("fund b.nc --n-awards 4 --json")["funding"]) == 4
+    run(f"report {line} --n-awards 4")
+    page = Path("bayesirr_report.html").read_text("utf-8")
+    for heading in ("each criterion?", "depend on the weights?", "pure noise?", "raters agree?"):
+        assert heading in page

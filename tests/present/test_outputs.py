@@ -28,6 +28,12 @@ def ratings():
     return bi.read_ratings(table, rater="rater", panel="panel", best="low", scale=range(1, 10))
 
 
+def with_criteria(ratings):
+    table = ratings.table
+    table[LABELS[2]] = table["score"] + np.random.default_rng(1).normal(size=len(table))
+    return bi.read_ratings(table, score=["score", LABELS[2]], panel="panel", best="low")
+
+
 @pytest.fixture(scope="module")
 def results(ratings):
     fit, panel = bi.fit_irr(ratings, seed=1), bi.fit_panel(ratings, seed=1)
@@ -49,6 +55,12 @@ def results(ratings):
         panel,
         panel.decide(n_awards=11),
         panel.predictive_check(),
+        bi.prior_predictive(ratings, seed=1),
+        bi.compare_models({LABELS[2]: fit, LABELS[3]: panel}),
+        bi.evidence_for_zero(ratings, priors=priors),
+        bi.agreement(ratings, seed=1),
+        bi.fit_criteria(with_criteria(ratings), seed=1),
+        bi.weight_sensitivity(with_criteria(ratings), n_awards=4, seed=1),
         bi.cross_validate(ratings, n_folds=1, seed=1),
         bi.referees.blacklist_thresholds(standard=114),
         bi.referees.compare_strategies(selfish_share=0.2, n_runs=1, n_cycles=20),
@@ -67,7 +79,10 @@ def results(ratings):
 def test_every_plot_draws_on_the_axes_given(results, of, kind):
     ax, before = Figure().subplots(), pyplot.get_fignums()
     result = results[of]
-    if not KINDS[of][kind].when(result):
+    if kind == "effects":
+        adjusted = bi.compare_irr(bi.fit_irr(results[bi.Ratings], mean="panel", noise="panel"))
+        result = next(x for x in (adjusted, adjusted.fit, adjusted.estimate) if type(x) is of)
+    elif not KINDS[of][kind].when(result):
         result = bi.fit_irr(result.ratings, engine="exact")
     assert bi.plot(result, kind=kind, ax=ax) is ax
     ax.figure.draw_without_rendering()

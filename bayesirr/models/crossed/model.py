@@ -1,5 +1,6 @@
 """The model with crossed effects of items and raters."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,13 +16,14 @@ from bayesirr.data.scale import why_coarse
 from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
+from bayesirr.models.conditional import Acquaintance, Conditional
 from bayesirr.models.crossed import bootstrap, reml
 from bayesirr.models.crossed.likelihood import CrossedData
 from bayesirr.models.crossed.stan_data import stan_data
 from bayesirr.models.joint_prior import JointPrior, stan_priors
 from bayesirr.models.normal import NormalModel, n_merit_draws, sample_sds
 from bayesirr.models.priors import HalfT
-from bayesirr.stan.sampling import Draws, Effort, Run
+from bayesirr.stan.sampling import Draws, Effort, Run, each_draw
 
 EFFORT = Effort(n_draws=2000, n_warmup=300, adapt_delta=0.85)
 
@@ -37,6 +39,7 @@ class Crossed(NormalModel):
 
     name = "crossed"
     title = "crossed model (items and raters)"
+    program = "crossed"
     cites = ("ten_hove",)
     effects = "crossed"
     sds = ("sd_item", "sd_rater", "sd_residual")
@@ -57,30 +60,67 @@ class Crossed(NormalModel):
 
     def prior(self, choice: Any) -> JointPrior:
         prior = super().prior(choice)
-        sd_part = prior.sd_part or HalfT(self.statistics.unit)
-        return replace(prior, sd_part=sd_part if len(self.parts) else None)
+        others = {"sd_part": HalfT(self.statistics.unit)} | prior.others
+        return replace(prior, others=others if len(self.parts) else {})
 
     def sample(self, prior: JointPrior, settings: Settings) -> Run:
         scores = self.statistics
         scores.require_disagreement()
         ratings = self.ratings.in_order()
         data = stan_data(ratings, CrossedData(ratings), self.parts)
-        between = stan_priors([prior.sd_part or HalfT(1)], scores.unit)
+        between = stan_priors([prior.others.get("sd_part", HalfT(1))], scores.unit)
         data["part_prior"] = [between[f"prior_{x}"][0] for x in ("family", "first", "second")]
         data["part_limit"] = between["prior_limit"][0]
         effort = settings.effort(EFFORT)
         if not len(self.parts):
-            return sample_sds("crossed", data, scores, prior, effort, settings.seed)
-        run = sample_sds("crossed", data, scores, prior, effort, settings.seed, ("part_mean",))
-        means = scores.unit * run.draws["part_mean"]
-        within = run.draws["sd_item"]
-        # Reliability is over all of the round's items, so the gaps between parts count in it.
-        whole = np.sqrt(within**2 + self.parts.variance(means))
-        draws = {"sd_item": whole, "sd_within": within, "part_mean": means}
-        return replace(run, draws=run.draws | draws)
+            return sample_sds(self.program, data, scores, prior, effort, settings.seed)
+        extra = ("part_mean", "sd_part")
+        run = sample_sds(self.program, data, scores, prior, effort, settings.seed, extra)
+        found = {"part_mean": run.draws["part_mean"], "sd_part": run.draws["sd_part"][..., 0]}
+        draws = run.draws | {name: scores.unit * x for name, x in found.items()}
+        return replace(run, draws=self._over_parts(draws))
+
+    def _over_parts(self, draws: Draws) -> Draws:
+        """Reliability is over all of the round's items, so the gaps between parts count in it."""
+        whole = np.sqrt(draws["sd_item"] ** 2 + self.parts.variance(draws["part_mean"]))
+        return draws | {"sd_item": whole, "sd_within": draws["sd_item"]}
+
+    def draw_prior(self, prior: JointPrior, n: int, rng: np.random.Generator) -> Draws:
+        draws = prior.draw(rng, n)
+        if not len(self.parts):
+            return draws
+        sd_part = prior.others["sd_part"].draw(rng, n)
+        means = self.parts.draw_means(sd_part, rng)
+        return self._over_parts(draws | {"sd_part": sd_part, "part_mean": means})
 
     def log_densities(self, prior: JointPrior, run: Run) -> Draws:
-        return {} if len(self.parts) else super().log_densities(prior, run)
+        if not len(self.parts):
+            return super().log_densities(prior, run)
+        draws = run.draws
+        log_prior = prior.log_density([draws[name] for name in ("sd_within", *self.sds[1:])])
+        log_prior += prior.others["sd_part"].log_density(draws["sd_part"])
+        return {"log_prior": log_prior + prior.mean.log_density(draws["mean"])}
+
+    def conditionals(
+        self, draws: Draws, ratings: Ratings, rng: np.random.Generator, *, new_raters: bool = False
+    ) -> Iterator[Conditional]:
+        fitted = self.ratings.in_order()
+        data = CrossedData(fitted)
+        known = Acquaintance(fitted, ratings)
+        for draw in each_draw(draws):
+            within = draw.get("sd_within", draw["sd_item"])
+            sds = np.array([within, draw["sd_rater"], draw["sd_residual"]])
+            part_mean = draw.get("part_mean", np.zeros(1))[self.parts.of_item]
+            if new_raters:
+                rater = rng.normal(0, sds[1], len(fitted.raters("The crossed model").names))
+            else:
+                rater = data.draw_effects(sds, 1, rng, draw["mean"], part_mean)[2][0]
+            centre = draw["mean"] + part_mean[known.item] + known.effect(rater)
+            yield Conditional(centre, within, known.noise(sds[2], sds[1]))
+
+    def prior_replicates(self, draws: Draws, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        for given in self.conditionals(draws, self.ratings, rng, new_raters=True):
+            yield given.simulate(self.ratings.item.codes, rng)
 
     def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
         return {"part_mean": ["part"]}, {}

@@ -1,22 +1,25 @@
 """The one-way model of Erosheva, Martinková and Lee (2021)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from bayesirr.data.cells import distinct_rows
+from bayesirr.data.ratings import Ratings
 from bayesirr.data.scale import why_coarse
 from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
 from bayesirr.models.coefficients import irr
+from bayesirr.models.conditional import Conditional
 from bayesirr.models.coordinates import ratio_coordinates
 from bayesirr.models.joint_prior import JointPrior
 from bayesirr.models.normal import NormalModel, n_merit_draws, sample_sds
 from bayesirr.models.one_way import bootstrap, likelihood, reml
 from bayesirr.models.one_way.exact import ExactPosterior
-from bayesirr.stan.sampling import Draws, Effort, Run
+from bayesirr.stan.sampling import Draws, Effort, Run, each_draw
 
 EFFORT = Effort(n_draws=4000, n_warmup=150, adapt_delta=0.85)
 BRIEF_EFFORT = Effort(n_draws=1600, n_warmup=100, adapt_delta=0.85)
@@ -28,6 +31,7 @@ class OneWay(NormalModel):
 
     name = "one_way"
     title = "one-way model"
+    program = "one_way"
     cites = ("erosheva",)
     engines: ClassVar[tuple[str, ...]] = ("stan", "exact")
 
@@ -35,7 +39,7 @@ class OneWay(NormalModel):
         self.statistics.require_disagreement()
         effort = settings.effort(BRIEF_EFFORT if settings.brief else EFFORT)
         data = _stan_data(self.statistics.groups)
-        return sample_sds("one_way", data, self.statistics, prior, effort, settings.seed)
+        return sample_sds(self.program, data, self.statistics, prior, effort, settings.seed)
 
     def exact(self, prior: JointPrior) -> ExactPosterior:
         self.statistics.require_disagreement()
@@ -59,7 +63,13 @@ class OneWay(NormalModel):
     def log_likelihood(self, mean: np.ndarray, *sds: np.ndarray) -> np.ndarray:
         return likelihood.log_likelihood(self.statistics, mean, *sds)
 
-    def item_log_likelihood(self, draws: Draws) -> np.ndarray | None:
+    def conditionals(
+        self, draws: Draws, ratings: Ratings, rng: np.random.Generator
+    ) -> Iterator[Conditional]:
+        for draw in each_draw(draws):
+            yield Conditional(draw["mean"], draw["sd_item"], draw["sd_residual"])
+
+    def item_log_likelihood(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
         values = (draws[name] for name in ("mean", *self.sds))
         return likelihood.item_log_likelihood(self.ratings.items, *values)
 

@@ -1,6 +1,6 @@
 """The ordinal model with crossed effects: the panel program's first stage, with one panel."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from bayesirr.common.errors import RatingsError
+from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
+from bayesirr.models.conditional import Conditional
 from bayesirr.models.crossed.likelihood import require_repeated_raters
 from bayesirr.models.joint_prior import in_print, light_concentration, named_priors, with_thresholds
 from bayesirr.models.normal import NormalModel
@@ -23,6 +25,8 @@ from bayesirr.models.priors import BetaIRR, HalfNormal, LogNormal
 from bayesirr.stan.sampling import Draws, Run
 
 MAIN = ["latent_sd_rater", "latent_sd_residual"]
+_LATENT = ("sd_rater", "sd_residual", "sd_part")
+_KEPT = ("merit", "severity", "thresholds", "part_mean", "log_shares")
 
 
 def _on_scores(prior: Any) -> bool:
@@ -55,6 +59,7 @@ class CrossedOrdinal(OrdinalModel):
 
     name = "crossed_ordinal"
     title = "ordinal crossed model (items and raters)"
+    program = "panel"
     cites = ("johnson", "ten_hove")
     effects = "crossed"
 
@@ -77,6 +82,7 @@ class CrossedOrdinal(OrdinalModel):
                 self.ratings,
                 score=values[self.points.codes],
                 scale=tuple(values),
+                criteria=None,
                 panel=None,
                 best="high",
             ),
@@ -121,9 +127,14 @@ class CrossedOrdinal(OrdinalModel):
 
         effort = settings.effort(usual_effort(layout))
         run = sample_panel(layout, prior, effort, settings.seed, monitor=monitor)
-        latent = {f"latent_{name}": run.draws[name] for name in ("sd_rater", "sd_residual")}
-        effects = {name: run.draws[name] for name in ("merit", "severity", "thresholds")}
-        return replace(run, draws=self._derived(run.draws) | latent | effects)
+        return replace(run, draws=self._own(run.draws))
+
+    def _own(self, draws: Draws) -> Draws:
+        """The panel model's draws under this model's names."""
+        latent = {f"latent_{name}": draws[name] for name in _LATENT if name in draws}
+        return (
+            self._derived(draws) | latent | {name: draws[name] for name in _KEPT if name in draws}
+        )
 
     def _derived(self, draws: Draws) -> Draws:
         """The scores' mean and SDs and the latent IRR, from the panel program's draws."""
@@ -136,14 +147,24 @@ class CrossedOrdinal(OrdinalModel):
     def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
         return self.first_stage.axes()
 
-    def _latent(self, run: Run) -> Run:
-        """The draws under the panel model's names."""
-        latent = {name: run.draws[f"latent_{name}"] for name in ("sd_rater", "sd_residual")}
-        return replace(run, draws=run.draws | latent)
+    def _latent(self, draws: Draws) -> Draws:
+        """The reverse of `_own`."""
+        return draws | {x: draws[f"latent_{x}"] for x in _LATENT if f"latent_{x}" in draws}
+
+    def draw_prior(self, prior: PanelPrior, n: int, rng: np.random.Generator) -> Draws:
+        return self._own(self.first_stage.draw_prior(prior, n, rng))
+
+    def log_densities(self, prior: PanelPrior, run: Run) -> Draws:
+        return self.first_stage.log_densities(prior, replace(run, draws=self._latent(run.draws)))
+
+    def conditionals(
+        self, draws: Draws, ratings: Ratings, rng: np.random.Generator
+    ) -> Iterator[Conditional]:
+        return self.first_stage.conditionals(self._latent(draws), replace(ratings, panel=None), rng)
 
     def merits(self, run: Run, seed: int) -> Merits:
         direction = self.ratings.direction("Ranking items or raters")
-        found = self.first_stage.merits(self._latent(run), seed)
+        found = self.first_stage.merits(replace(run, draws=self._latent(run.draws)), seed)
         assert found.severity is not None
         return replace(
             found,

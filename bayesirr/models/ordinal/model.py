@@ -1,20 +1,22 @@
 """The ordinal one-way model."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayesirr.common.errors import RatingsError
+from bayesirr.data.ratings import Ratings
 from bayesirr.data.scale import MOST_POINTS, Patterns, Points
 from bayesirr.decisions.likeness import Likeness
 from bayesirr.decisions.merits import Merits
 from bayesirr.models import priors
 from bayesirr.models.base import Model, Settings
 from bayesirr.models.coefficients import coefficients, irr
-from bayesirr.models.joint_prior import with_implied_irr
+from bayesirr.models.conditional import Conditional
+from bayesirr.models.joint_prior import draw_cuts, with_implied_irr
 from bayesirr.models.normal import NormalModel, n_merit_draws
 from bayesirr.models.one_way.likelihood import OneWayData
 from bayesirr.models.ordinal.approximate import Approximation, cuts_of
@@ -51,6 +53,17 @@ class OrdinalModel(Model):
     def points(self) -> Points:
         """The points of the scale that were used."""
         return Points.of(self.ratings.score)
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.points.values[self.points.codes]
+
+    def without(self, items: np.ndarray) -> Self:
+        """It keeps every point of the scale, so that it can still predict those items."""
+        model = super().without(items)
+        codes = self.points.codes[~np.isin(self.ratings.item.codes, items)]
+        vars(model)["points"] = replace(self.points, codes=codes)
+        return model
 
     def on_scores(self, shares: Draws, cuts: np.ndarray) -> Draws:
         """The scores' mean and SDs and the latent IRR, from each effect's latent share.
@@ -113,6 +126,7 @@ class Ordinal(OrdinalModel):
 
     name = "ordinal"
     title = "ordinal one-way model"
+    program = "ordinal"
 
     @cached_property
     def points(self) -> Points:
@@ -162,16 +176,36 @@ class Ordinal(OrdinalModel):
                 f'ordinal model\'s limit of {MOST_PATTERNS:,}. Use family="normal".'
             )
         return sample(
-            "ordinal",
+            self.program,
             self._stan_data() | prior.stan_data(),
             keep=["latent_sd_item", "thresholds", "log_likelihood", "log_prior"],
-            derive=lambda x: self.on_scores(
-                {"item": irr(x["latent_sd_item"] ** 2, 1.0)}, x["thresholds"]
-            ),
+            derive=self._derived,
             monitor=self.watched,
             effort=settings.effort(EFFORT),
             seed=settings.seed,
         )
+
+    def _derived(self, draws: Draws) -> Draws:
+        return self.on_scores({"item": irr(draws["latent_sd_item"] ** 2, 1.0)}, draws["thresholds"])
+
+    def draw_prior(self, prior: OrdinalPrior, n: int, rng: np.random.Generator) -> Draws:
+        values = self.points.values
+        cuts = draw_cuts(prior.concentration, len(values), n, rng)
+        latent = prior.draw_irr(rng, n)
+        if "irr_1" in prior.parts:
+            grid = np.sin(np.linspace(0, np.pi / 2, 40))
+            curves = (score_covariance(0.0, grid, x, values) + 1e-300 * grid for x in cuts)
+            latent = np.array(
+                [np.interp(x * y[-1], y, grid) for x, y in zip(latent, curves, strict=True)]
+            )
+        draws = {"latent_sd_item": np.sqrt(latent / (1 + 1e-12 - latent)), "thresholds": cuts}
+        return draws | self._derived(draws)
+
+    def conditionals(
+        self, draws: Draws, ratings: Ratings, rng: np.random.Generator
+    ) -> Iterator[Conditional]:
+        for ratio, cuts in zip(draws["latent_sd_item"], draws["thresholds"], strict=True):
+            yield Conditional(0.0, ratio, 1.0, np.hypot(1, ratio) * cuts[None], self.points.values)
 
     def _stan_data(self) -> dict[str, Any]:
         patterns = self.patterns
@@ -198,7 +232,7 @@ class Ordinal(OrdinalModel):
     def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
         return {"thresholds": ["cut"]}, {}
 
-    def item_log_likelihood(self, draws: Draws) -> np.ndarray:
+    def item_log_likelihood(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
         ratio = draws["latent_sd_item"]
         result = np.empty((*ratio.shape, len(self.patterns.counts)))
         for at in np.ndindex(ratio.shape):

@@ -138,7 +138,7 @@ def sample_panel(
     """
     placement = placement or Placement.of(layout)
     data = design_data(layout) | placement.stan_data(layout) | prior.stan_data(layout)
-    keep = [*(shared or used_parameters(layout)), "z_shared", "merit", "thresholds"]
+    keep = [*(shared or used_parameters(layout)), "z_shared", "merit", "thresholds", "log_shares"]
     keep += [
         name for name, n in (("rater_effect", "n_raters"), ("part_mean", "n_parts")) if data[n]
     ]

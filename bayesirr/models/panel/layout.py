@@ -8,6 +8,7 @@ from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.data.cells import groups_of
 from bayesirr.data.parts import Parts
 from bayesirr.data.ratings import STAGES, Ratings
+from bayesirr.data.scale import midpoints
 
 MOST_POINTS = 101
 PRE, POST, NONREADER = range(3)
@@ -35,7 +36,8 @@ class Layout:
         self.panel_names = panel.names
         self.item_panel = panel.per(ratings.item)[0].codes
         self.points = points[:: self.direction]
-        self.category = np.searchsorted(points, self.ratings.score)
+        # The nearest point, since a weighted mean of criteria may lie between two.
+        self.category = np.searchsorted(midpoints(points), ratings.score)
         if self.direction < 0:
             self.category = len(points) - 1 - self.category
         self.n_items = ratings.n_items

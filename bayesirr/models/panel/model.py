@@ -1,23 +1,24 @@
 """Johnson's (2008) ordinal model of a review panel."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, listed
-from bayesirr.data.ratings import STAGES
+from bayesirr.data.ratings import STAGES, Ratings
 from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Model, Settings
 from bayesirr.models.coefficients import irr
+from bayesirr.models.conditional import Conditional
+from bayesirr.models.panel import predictive
 from bayesirr.models.panel.engine import reported, sample_panel, usual_effort
 from bayesirr.models.panel.layout import Layout
 from bayesirr.models.panel.merits import panel_merits
 from bayesirr.models.panel.placement import used_parameters
-from bayesirr.models.panel.predictive import check_scores
 from bayesirr.models.panel.prior import PanelPrior
 from bayesirr.models.panel.two_step import MOST_JOINT_SIZE, sample_two_step, size_of
 from bayesirr.models.priors import BetaIRR, HalfNormal, LogNormal
@@ -41,6 +42,7 @@ class Panel(Model):
 
     name = "panel"
     title = "panel model (Johnson 2008)"
+    program = "panel"
     cites = ("johnson",)
     latent = True
     for_ranking = True
@@ -109,13 +111,39 @@ class Panel(Model):
     def merits(self, run: Run, seed: int) -> Merits:
         return panel_merits(self.layout, run)
 
-    def check_scores(self, run: Run, level: float, seed: int) -> pd.DataFrame:
-        return check_scores(self.layout, run, level, seed)
+    def draw_prior(self, prior: PanelPrior, n: int, rng: np.random.Generator) -> Draws:
+        return predictive.draw_prior(self.layout, prior, n, rng)
+
+    def log_densities(self, prior: PanelPrior, run: Run) -> Draws:
+        # Format 1 did not keep the shares of the scale points.
+        if "log_shares" not in run.draws:
+            return {}
+        return {"log_prior": prior.log_density(run.draws, used_parameters(self.layout))}
+
+    @property
+    def independent_items(self) -> bool:
+        """Later scores depend on earlier ones, and a two-step fit's draws are not joint."""
+        return not (self.layout.discussed.any() or self.two_step)
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.layout.points[self.layout.category]
+
+    def conditionals(
+        self, draws: Draws, ratings: Ratings, rng: np.random.Generator
+    ) -> Iterator[Conditional]:
+        return predictive.conditionals(self.layout, draws, ratings)
+
+    def replicates(self, draws: Draws, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        return predictive.replicates(self.layout, draws, rng, given_pre_scores=True)
+
+    def prior_replicates(self, draws: Draws, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        return predictive.replicates(self.layout, draws, rng, given_pre_scores=False)
 
     def axes(self) -> tuple[dict[str, list[str]], dict[str, Any]]:
         layout = self.layout
         dims = {"merit": ["item"], "severity": ["rater"], "thresholds": ["panel", "cut"]}
-        dims["part_mean"] = ["part"]
+        dims |= {"part_mean": ["part"], "log_shares": ["point"]}
         readers = layout.rater_names[layout.rater_load > 0]
         return dims, {"item": layout.item_names, "rater": readers, "panel": layout.panel_names}
 

@@ -104,6 +104,15 @@ class PanelPrior:
             **{f"at_{name}": at for at, name in enumerate(DEFAULTS, start=1)},
         }
 
+    def log_density(self, draws: dict[str, np.ndarray], used: list[str]) -> np.ndarray:
+        """The log prior of the shared parameters that a design uses, up to a constant."""
+        total = (self.concentration - 1) * draws["log_shares"].sum(axis=-1)
+        if beta := self.parts.get("irr_1"):
+            noise = draws["sd_rater"] ** 2 + draws["sd_residual"] ** 2
+            total += (beta.b - 1) * np.log(noise) - (beta.a + beta.b) * np.log1p(noise)
+            used = used[2:]
+        return total + sum(self.parts[name].log_density(np.abs(draws[name])) for name in used)
+
     def in_print(self, used: list[str]) -> str:
         """The priors on the parameters that a design uses."""
         if "irr_1" in self.parts:

@@ -127,13 +127,6 @@ class _PanelJob:
         return run, move
 
 
-def _thinned(draws: Draws, each: int) -> Draws:
-    """Evenly spaced draws, so that runs which needed more still line up."""
-    return {
-        name: x[:, np.linspace(0, x.shape[1] - 1, each).astype(int)] for name, x in draws.items()
-    }
-
-
 def sample_two_step(
     layout: Layout,
     prior: PanelPrior,
@@ -197,7 +190,9 @@ def _waves(panels: np.ndarray, sizes: np.ndarray, seen: int) -> list[np.ndarray]
 
 def _joined(layout: Layout, runs: list[Run], rows: list[np.ndarray], effort: Effort) -> Run:
     """The runs for these rows of the layout as one, with the last run's shared parameters."""
-    parts = [_thinned(run.draws, effort.each) for run in runs]
+    # Runs that needed more draws are thinned, so that they still line up.
+    runs = [run.thinned(effort.each) for run in runs]
+    parts = [run.draws for run in runs]
     draws = {name: x for name, x in parts[-1].items() if name not in (*_LOCAL, "part_mean")}
     items = [np.unique(layout.item[at]) for at in rows]
     panels = [np.unique(layout.item_panel[found]) for found in items]
@@ -216,7 +211,7 @@ def _joined(layout: Layout, runs: list[Run], rows: list[np.ndarray], effort: Eff
     )
     checks = Diagnostics.worst([run.diagnostics for run in runs])
     checks = replace(checks, n_draws=runs[-1].diagnostics.n_draws)
-    return Run(draws, _thinned(runs[-1].statistics, effort.each), checks)
+    return Run(draws, runs[-1].statistics, checks)
 
 
 def _joined_severity(by_seat: np.ndarray, rater: np.ndarray, sd_rater: float) -> np.ndarray:

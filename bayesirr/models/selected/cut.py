@@ -1,5 +1,6 @@
 """Where a slice was cut, which of its items can be used, and how far it must be extrapolated."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -93,6 +94,34 @@ class Cut:
             f"The {counted(n_tied, 'item')} tied at the cut are counted with the unseen ones, so "
             "it does not matter how ties were broken."
         )
+
+
+def simulate_slice(
+    ratings: Ratings,
+    share: float,
+    simulate: Callable[[np.ndarray], np.ndarray],
+    sign: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Scores in place of a slice's. `simulate` gives those of a whole round from its item codes."""
+    sizes = ratings.item.counts
+    # Many more items than the round had, so that enough of each size are kept.
+    pool = np.tile(sizes, int(np.ceil(3 / share)))
+    item = np.repeat(np.arange(len(pool)), pool)
+    score = simulate(item)
+    means = sign * np.bincount(item, score) / pool
+    order = np.lexsort([rng.random(len(pool)), -means.round(9)])
+    kept = np.arange(len(pool)) < share * len(pool)
+    first_row = np.cumsum(pool) - pool
+    own_rows = np.argsort(ratings.item.codes, kind="stable")
+    result = np.empty(len(ratings))
+    for size in np.unique(sizes):
+        wanted = np.sum(sizes == size)
+        of_size = pool[order] == size
+        best = order[of_size][: max(wanted, kept[of_size].sum())]
+        rows = first_row[rng.choice(best, wanted, replace=False), None] + np.arange(size)
+        result[own_rows[np.repeat(sizes == size, sizes)]] = score[rows.ravel()]
+    return result
 
 
 def slice_methods(selected: Selected) -> str:

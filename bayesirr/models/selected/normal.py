@@ -1,6 +1,8 @@
 """The normal one-way model of a slice, for continuous scores and long scales."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,15 +21,18 @@ from bayesirr.models.selected.cut import (
     Cut,
     Selected,
     common_step,
+    simulate_slice,
     slice_methods,
     slice_note,
 )
-from bayesirr.stan.sampling import Draws, Effort, Run
+from bayesirr.stan.sampling import Draws, Effort, Run, each_draw
 
 SELECTED_EFFORT = Effort(n_draws=4000, n_warmup=300, adapt_delta=0.9)
 SKEW_SCALE = 0.4
 DRIFT_SCALE = 0.1
 _MOST_CELLS = 2000
+# In SDs of the kept scores, turned so that the kept end is the high one.
+_LATENT = ("middle", "spread", "latent_sd_item", "latent_sd_residual")
 
 
 def _cuts(ratings: Ratings, cut: Cut, sizes: np.ndarray) -> np.ndarray:
@@ -95,6 +100,21 @@ def selected_data(ratings: Ratings, data: OneWayData, cut: Cut) -> dict[str, Any
     }
 
 
+def _simulate(draw: dict[str, Any], rng: np.random.Generator, item: np.ndarray) -> np.ndarray:
+    """Standardised scores over the full range, as `selected.stan` describes them."""
+    size = np.bincount(item)
+    tilt = np.exp(draw["extrapolation"] / 4)
+    noise = draw["latent_sd_residual"] * tilt
+    skew = draw["skew"]
+    sd = np.sqrt((draw["latent_sd_item"] / tilt) ** 2 + noise**2 / size) / draw["spread"]
+    moved = rng.normal(0, sd) - 3 * skew
+    mean = (moved + skew * np.sqrt(moved**2 + 9 * (1 - skew**2))) / (1 - skew**2)
+    slope = 1 - skew * mean / np.sqrt(mean**2 + 9)
+    gaps = rng.normal(0, (noise / slope)[item])
+    gaps -= (np.bincount(item, gaps) / size)[item]
+    return draw["middle"] + draw["spread"] * mean[item] + gaps
+
+
 @dataclass(frozen=True, eq=False)
 class SelectedOneWay(OneWay):
     """The one-way model over the full range, of which only the `keep` `share` was seen."""
@@ -104,6 +124,7 @@ class SelectedOneWay(OneWay):
 
     name = "selected"
     title = "one-way model of a selected slice"
+    program = "selected"
     engines = ("stan",)
     extrapolates = True
 
@@ -112,21 +133,30 @@ class SelectedOneWay(OneWay):
         cut = Cut.of(self.ratings, self.keep, self.share)
         sign = cut.sign
         run = sample_sds(
-            "selected",
+            self.program,
             selected_data(self.ratings, data, cut),
             replace(data, centre=sign * data.centre),
             replace(prior, mean=StudentT(sign * prior.mean.centre, prior.mean.scale)),
             settings.effort(SELECTED_EFFORT),
             settings.seed,
-            extra=("skew", "drift", "extrapolation", "log_likelihood", "log_prior"),
+            extra=("skew", "drift", "extrapolation", "log_likelihood", "log_prior", *_LATENT),
         )
         return replace(run, draws=run.draws | {"mean": sign * run.draws["mean"]})
 
     def log_densities(self, prior: JointPrior, run: Run) -> Draws:
         return Model.log_densities(self, prior, run)
 
-    def item_log_likelihood(self, draws: Draws) -> None:
-        return None
+    def draw_prior(self, prior: JointPrior, n: int, rng: np.random.Generator) -> Draws:
+        return Model.draw_prior(self, prior, n, rng)
+
+    def replicates(self, draws: Draws, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        if "middle" not in draws:
+            raise RatingsError("This saved fit lacks the draws that a check needs. Fit it again.")
+        data = self.statistics
+        sign = Cut.of(self.ratings, self.keep, self.share).sign
+        for draw in each_draw(draws):
+            turned = simulate_slice(self.ratings, self.share, partial(_simulate, draw, rng), 1, rng)
+            yield data.centre + sign * data.unit * turned
 
     def methods(self) -> str:
         return f"{super().methods()} {slice_methods(Selected(self.keep, share=self.share))}"

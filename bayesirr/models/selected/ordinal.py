@@ -1,8 +1,8 @@
 """The ordinal one-way model of a slice, for scores that move in whole steps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from bayesirr.common.errors import RatingsError
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.scale import Patterns, Points
-from bayesirr.models.base import Settings
+from bayesirr.models.base import Model, Settings
 from bayesirr.models.coefficients import irr
 from bayesirr.models.joint_prior import in_print
 from bayesirr.models.ordinal.likelihood import Integral
@@ -20,6 +20,7 @@ from bayesirr.models.selected.cut import (
     Cut,
     Selected,
     common_step,
+    simulate_slice,
     slice_methods,
     slice_note,
 )
@@ -61,6 +62,7 @@ class SelectedOrdinal(Ordinal):
 
     name = "selected_ordinal"
     title = "ordinal one-way model of a selected slice"
+    program = "selected_ordinal"
     extrapolates = True
 
     @staticmethod
@@ -166,7 +168,7 @@ class SelectedOrdinal(Ordinal):
             return self.on_scores(shares, cuts) | {"thresholds": cuts}
 
         return sample(
-            "selected_ordinal",
+            self.program,
             self._stan_data() | prior.stan_data(),
             keep=["latent_sd_item", "thresholds", "extrapolation", "log_likelihood", "log_prior"],
             derive=derive,
@@ -207,8 +209,15 @@ class SelectedOrdinal(Ordinal):
             "rough": at_mode.log_likelihood,
         }
 
-    def item_log_likelihood(self, draws: Draws) -> None:  # type: ignore[override]
-        return None
+    def draw_prior(self, prior: OrdinalPrior, n: int, rng: np.random.Generator) -> Draws:
+        return Model.draw_prior(self, prior, n, rng)
+
+    def replicates(self, draws: Draws, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        # The slice itself has no error of extrapolation.
+        own = {"latent_sd_item": draws["latent_sd_item"] * np.exp(-draws["extrapolation"] / 2)}
+        for given in self.conditionals(draws | own, self.ratings, rng):
+            whole_round = partial(given.simulate, rng=rng)
+            yield simulate_slice(self.ratings, self.share, whole_round, self.cut.sign, rng)
 
     def methods(self) -> str:
         return f"{super().methods()} {slice_methods(Selected(self.keep, share=self.share))}"

@@ -29,6 +29,9 @@ COLUMNS = {
     **{method: method.upper() for method in ("reml", "ml", "anova")},
     **{f"{method}_lower": "From" for method in ("reml", "ml", "anova")},
     **{f"{method}_upper": "To" for method in ("reml", "ml", "anova")},
+    **{f"{name}_lower": "From" for name in ("raw", "difference", "irr_k")},
+    **{f"{name}_upper": "To" for name in ("raw", "difference", "irr_k")},
+    "raw": "Raw gap",
     "keep": "Kept from the",
     "n_items": "Items",
     "n_raters": "Raters",
@@ -58,6 +61,11 @@ REFERENCES = {
     "erosheva": "Erosheva, E. A., Martinková, P. and Lee, C. J. (2021). When zero may not be zero: "
     "a cautionary note on the use of inter-rater reliability in evaluating grant peer review. "
     "Journal of the Royal Statistical Society A 184, 904–919.",
+    "gabry": "Gabry, J., Simpson, D., Vehtari, A., Betancourt, M. and Gelman, A. (2019). "
+    "Visualization in Bayesian workflow. Journal of the Royal Statistical Society A 182, 389–402.",
+    "gwet": "Gwet, K. L. (2008). Computing inter-rater reliability and its variance in the "
+    "presence of high agreement. British Journal of Mathematical and Statistical Psychology 61, "
+    "29–48.",
     "heyard": "Heyard, R., Ott, M., Salanti, G. and Egger, M. (2022). Rethinking the funding line "
     "at the Swiss National Science Foundation: Bayesian ranking and lottery. Statistics and Public "
     "Policy 9, 110–121.",
@@ -66,9 +74,18 @@ REFERENCES = {
     "kallioinen": "Kallioinen, N., Paananen, T., Bürkner, P.-C. and Vehtari, A. (2024). Detecting "
     "and diagnosing prior and likelihood sensitivity with power-scaling. Statistics and Computing "
     "34, 57.",
+    "kass": "Kass, R. E. and Raftery, A. E. (1995). Bayes factors. Journal of the American "
+    "Statistical Association 90, 773–795.",
+    "krippendorff": "Krippendorff, K. (2019). Content Analysis: An Introduction to Its "
+    "Methodology, 4th edition. Sage.",
+    "martinkova": "Martinková, P., Bartoš, F. and Brabec, M. (2023). Assessing inter-rater "
+    "reliability with heterogeneous variance components models: flexible approach accounting for "
+    "contextual variables. Journal of Educational and Behavioral Statistics 48, 349–383.",
     "shrout": "Shrout, P. E. and Fleiss, J. L. (1979). Intraclass correlations: uses in assessing "
     "rater reliability. Psychological Bulletin 86, 420–428.",
     "ten_hove": "ten Hove, D., Jorgensen, T. D. and van der Ark, L. A. (2024). Updated guidelines "
     "on selecting an intraclass correlation coefficient for interrater reliability, with "
     "applications to incomplete observational designs. Psychological Methods 29, 967–979.",
+    "vehtari": "Vehtari, A., Gelman, A. and Gabry, J. (2017). Practical Bayesian model evaluation "
+    "using leave-one-out cross-validation and WAIC. Statistics and Computing 27, 1413–1432.",
 }

@@ -14,6 +14,9 @@ for _view in (
     "planning",
     "funding",
     "merits",
+    "checks",
+    "evidence",
+    "criteria",
     "referees",
     "overview",
 ):

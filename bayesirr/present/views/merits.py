@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
@@ -13,7 +12,6 @@ from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.merits import Pooled, checked_pooling
 from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import fit_panel
-from bayesirr.models.predictive import PredictiveCheck
 from bayesirr.present import flags, style
 from bayesirr.present.flags import FOLLOW_UP, FUNDING, Flag
 from bayesirr.present.given import Given, Outcome, command
@@ -24,8 +22,6 @@ from bayesirr.studies.validation import CrossValidation, cross_validate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-STAGE_NAMES = {"pre": "Pre-scores", "post": "Post-scores", "nonreader": "Non-readers"}
 
 
 @drawing(Fit, "ranks", "panel", "pooled", "level")
@@ -86,51 +82,6 @@ def raters(fit: Fit, ax: "Axes", *, level: float = 0.95) -> None:
     ax.set_xlabel(f"Severity in {fit.merit_draws.unit}, with {percent(level)} interval")
     sampled = f" ({len(table)} spread over all {total:,})" if total > len(table) else ""
     ax.set_ylabel(f"Raters{sampled}")
-    style.legend(ax)
-
-
-@drawing(Fit, "check", "level")
-def check_fit(fit: Fit, ax: "Axes", *, level: float = 0.95) -> None:
-    """The predictive check of a fit."""
-    check(fit.predictive_check(level=level), ax)
-
-
-@drawing(PredictiveCheck, "check")
-def check(result: PredictiveCheck, ax: "Axes") -> None:
-    """The histogram of scores under the model's intervals, stage by stage."""
-    table = result.table
-    stage, stages = pd.factorize(table["stage"])
-    n_points = len(table) // len(stages)
-    x = np.arange(len(table)) + stage * max(1, n_points // 6)
-    ax.bar(x, table["observed"], color="#c9c9c9", label="Scores given")
-    ax.vlines(x, table["lower"], table["upper"], colors=BLUE, linewidth=1.3)
-    ax.plot(
-        x,
-        table["estimate"],
-        "o",
-        color=BLUE,
-        markersize=3,
-        label=f"Model, with {percent(result.level)} interval",
-    )
-    named = (
-        np.arange(len(table)) % n_points % (1 if len(table) <= 30 else 5 * -(-len(table) // 75))
-        == 0
-    )
-    ax.set_xticks(
-        x[named],
-        [f"{s:g}" if isinstance(s, float) else style.plain(s, 10) for s in table["score"][named]],
-    )
-    ax.margins(y=0.12)
-    for at, name in enumerate(stages if len(stages) > 1 else []):
-        ax.text(
-            x[stage == at].mean(),
-            0.98,
-            STAGE_NAMES[name],
-            transform=ax.get_xaxis_transform(),
-            ha="center",
-            va="top",
-        )
-    ax.set(xlabel="Score", ylabel="Number of scores")
     style.legend(ax)
 
 
@@ -226,7 +177,7 @@ def panel(given: Given) -> Outcome:
     checks.probabilities(level := shown.get("level", 0.95))
     checks.at_least("n_raters", shown.get("n_raters", 1), 1)
     validate = given.pop("cross_validate", False)
-    given.will_draw(Fit, *([CrossValidation] if validate else []), but=["posterior"])
+    given.will_draw(Fit, *([CrossValidation] if validate else []), but=["posterior", "effects"])
     if isinstance(source, Ratings):
         fit = fit_panel(source, **given)
     else:

@@ -19,6 +19,7 @@ from bayesirr.studies.overview import overview
         | flags.ENGINE
         | flags.PRIOR
         | flags.BY
+        | flags.COVARIATES
         | flags.FUNDING
         | flags.DRAWS
         | flags.SEED
@@ -26,7 +27,7 @@ from bayesirr.studies.overview import overview
 )
 def report(given: Given) -> Outcome:
     """The results that go in the report."""
-    source = given.source(groups=True)
+    source = given.source(whole=True)
     if isinstance(source, Ratings):
         return Outcome(overview(source, **given), main_first=True)
     rule = given.take(*FUNDING, "seed") if isinstance(source, Fit) else {}

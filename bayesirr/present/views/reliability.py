@@ -19,11 +19,12 @@ from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import fit_irr
 from bayesirr.models.groups import GroupedFit
 from bayesirr.models.selected import Selected
-from bayesirr.present import flags, style
+from bayesirr.present import flags, style, values
 from bayesirr.present.flags import FITTING, Flag
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, GREY, ORANGE
 from bayesirr.present.view import Story, drawing, fit_cites, fit_methods, plain_story, story_of
+from bayesirr.present.views.covariates import AtValues, effects_story, has_covariates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,8 +79,8 @@ def beside(pair: IrrComparison, ax: "Axes", *, level: float = 0.95) -> None:
     top = height.max()
     marks: Any = (("Posterior", pair.fit, BLUE, "o"), (method, pair.estimate, ORANGE, "s"))
     for row, (name, result, colour, marker) in enumerate(marks, 1):
-        values = result.summary(level=level).loc["irr_1"].iloc[:3]
-        estimate, lower, upper = np.clip(values.to_numpy(float), 0, 1)
+        limits = result.summary(level=level).loc["irr_1"].iloc[:3]
+        estimate, lower, upper = np.clip(limits.to_numpy(float), 0, 1)
         ax.hlines(-0.07 * top * row, lower, upper, colors=colour, linewidth=2)
         ax.plot(
             estimate,
@@ -87,7 +88,7 @@ def beside(pair: IrrComparison, ax: "Axes", *, level: float = 0.95) -> None:
             marker,
             color=colour,
             clip_on=False,
-            label=f"{name}: {in_words(values)}",
+            label=f"{name}: {in_words(limits)}",
         )
     prior = style.density(pair.fit.model.implied_irr(pair.fit.prior), 0.012)
     ax.plot(*prior, color=GREY, linestyle="--", linewidth=1, label="Prior")
@@ -175,6 +176,8 @@ def _explanation(fit: Fit) -> str:
 
 @story_of.register
 def _comparison(pair: IrrComparison) -> Story:
+    if has_covariates(pair.fit):
+        return effects_story(pair.fit)
     method = pair.estimate.method.upper()
     model = pair.fit.model
     methods = (
@@ -230,8 +233,12 @@ def _classical(result: ClassicalIcc) -> Story:
         | flags.ENGINE
         | flags.PRIOR
         | flags.BY
+        | flags.COVARIATES
         | flags.K
         | {
+            "at": Flag(
+                "COLUMN=VALUES...", "with --noise: IRR at these, as in age=30,50", values.chosen
+            ),
             "selected": Flag("top|bottom", "only this end was kept; estimate the full range"),
             "share": flags.number("the share that was kept, with --selected"),
             "method": Flag("reml|ml|anova", "the estimate beside the posterior"),
@@ -257,20 +264,25 @@ def irr(given: Given) -> Outcome:
     shown |= given.take("n_raters")
     checks.at_least("n_raters", shown.get("n_raters", 1), 1)
     if given.pop("no_posterior", False):
-        options = given.take("model", "method", "n_boot", "bootstrap", "seed")
+        options = given.take("model", "mean", "method", "n_boot", "bootstrap", "seed")
         given.finish("with --no-posterior")
         given.will_draw(Ratings, IrrEstimate)
         result = estimate_irr(ratings, **options)
         return Outcome([ratings, result], {result: shown})
     if ("selected" in given) != ("share" in given):
         raise RatingsError("--selected and --share go together, as in --selected top --share 0.18.")
-    options = given.take("by", *FITTING)
+    if "noise" not in given:
+        given.refuse(["at"], "without --noise")
+    at = given.pop("at", None)
+    options = given.take("by", *flags.COVARIATES, *FITTING)
     if "selected" in given:
         options["selected"] = Selected(given.pop("selected"), share=given.pop("share"))
     if "by" in options:
         given.finish("with --by")
-    lacking = ["check"] if options.get("model") == "crossed" else ["check", "raters"]
+    lacking = [] if options.get("model") == "crossed" else ["raters"]
+    lacking += [] if options.keys() & flags.COVARIATES else ["effects"]
     given.will_draw(Ratings, GroupedFit if "by" in options else Fit, but=lacking)
     fit = fit_irr(ratings, **options)
     result = fit if "by" in options else compare_irr(fit, **given)
-    return Outcome([ratings, result], {result: shown}, fit)
+    after: list[Result] = [] if at is None else [AtValues(fit.irr_at(at, **shown))]
+    return Outcome([ratings, result], {result: shown}, fit, after=after)

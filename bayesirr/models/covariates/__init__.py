@@ -1,0 +1,1 @@
+"""The normal one-way model with covariates on the mean and on the noise."""
