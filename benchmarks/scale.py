@@ -1,6 +1,7 @@
 """Time and memory on large simulated inputs: python benchmarks/scale.py [JOB ...]"""
 
 import multiprocessing
+import os
 import resource
 import tempfile
 from pathlib import Path
@@ -64,6 +65,7 @@ def fit_round(n_panels):
         "raters": len(simulated.rater.names),
         "ratings": len(simulated),
         "fit_seconds": seconds,
+        "cpu_seconds": sum(os.times()[:4]),
         "fund_seconds": funding,
         "converged": fit.diagnostics.converged,
         "coverage_90": true.between(table["lower"], table["upper"]).mean(),
@@ -72,7 +74,7 @@ def fit_round(n_panels):
 
 def panels():
     rows = [apart(fit_round, n) for n in (74, 744)]
-    show(f"Two-step fit: ratio {rows[1]['fit_seconds'] / rows[0]['fit_seconds']:.1f}", rows)
+    show(f"Two-step fit: ratio {rows[1]['cpu_seconds'] / rows[0]['cpu_seconds']:.1f}", rows)
 
 
 if __name__ == "__main__":

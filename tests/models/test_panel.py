@@ -23,14 +23,11 @@ def reread(table, **options):
     return bi.read_ratings(table, **defaults | options)
 
 
-@pytest.mark.stan
-def test_the_posterior_matches_importance_sampling_from_the_prior():
-    cells = ["aAx1", "aBx1", "bAx2", "bBx3", "cCy3", "cAy2", "dDy1", "dAy2"]
-    table = pd.DataFrame(map(list, cells), columns=["item", "rater", "panel", "score"])
-    ratings = reread(table, stage=None, best="high", scale=[1, 2, 3])
-    fit = bi.fit_panel(ratings, prior={"sd_residual": bi.LogNormal(1, 0.4)}, n_draws=8000, seed=1)
+CELLS = ["aAx1", "aBx1", "bAx2", "bBx3", "cCy3", "cAy2", "dDy1", "dAy2"]
 
-    rng, n = np.random.default_rng(1), 1_500_000
+
+def weighted_prior_draws(rng, n=1_000_000):
+    """Six quantities and their weights. Light draws are thinned at random, to save memory."""
     sd_rater, sd_residual = np.abs(rng.standard_t(3, n)), rng.lognormal(0, 0.4, n)
     merit, bias = rng.standard_normal((4, n)), rng.normal(0, sd_rater, (4, n))
     cuts = special.ndtri(rng.dirichlet([0.5] * 3, n).cumsum(axis=1)[:, :2].clip(1e-15, 1 - 1e-15)).T
@@ -44,23 +41,36 @@ def test_the_posterior_matches_importance_sampling_from_the_prior():
     )
     edges *= np.sqrt(1 + sd_rater**2 + sd_residual**2)
     weight = np.ones(n)
-    for item, rater, panel, score in cells:
+    for item, rater, panel, score in CELLS:
         centre = merit["abcd".index(item)] + bias["ABCD".index(rater)]
         low, high = special.ndtr(
             (edges[int(score) - 1 : int(score) + 1, "xy".index(panel)] - centre) / sd_residual
         )
         weight *= high - low
 
+    values = np.array([sd_rater, sd_residual, merit[0], -bias[0], -bias[2], edges[2, 1]])
+    kept = weight > 1e-3 * rng.random(n)
+    return np.vstack([values[:, kept], np.maximum(weight[kept], 1e-3)])
+
+
+@pytest.mark.stan
+def test_the_posterior_matches_importance_sampling_from_the_prior():
+    table = pd.DataFrame(map(list, CELLS), columns=["item", "rater", "panel", "score"])
+    ratings = reread(table, stage=None, best="high", scale=[1, 2, 3])
+    fit = bi.fit_panel(ratings, prior={"sd_residual": bi.LogNormal(1, 0.4)}, n_draws=8000, seed=1)
+    rng = np.random.default_rng(1)
+    *values, weight = np.hstack([weighted_prior_draws(rng) for _ in range(10)])
+
     posterior = fit.idata["posterior"]
-    pairs = [
-        (posterior["sd_rater"], sd_rater),
-        (posterior["sd_residual"], sd_residual),
-        (posterior["merit"].sel(item="a"), merit[0]),
-        (posterior["severity"].sel(rater="A"), -bias[0]),
-        (posterior["severity"].sel(rater="C"), -bias[2]),
-        (posterior["thresholds"].sel(panel="y")[..., 1], edges[2, 1]),
+    sampled = [
+        posterior["sd_rater"],
+        posterior["sd_residual"],
+        posterior["merit"].sel(item="a"),
+        posterior["severity"].sel(rater="A"),
+        posterior["severity"].sel(rater="C"),
+        posterior["thresholds"].sel(panel="y")[..., 1],
     ]
-    for ours, theirs in pairs:
+    for ours, theirs in zip(sampled, values, strict=True):
         limits = np.quantile(theirs, [0.5, 0.1, 0.9], weights=weight, method="inverted_cdf")
         assert_quantiles(ours, limits, fit.diagnostics.ess_bulk, (0.5, 0.1, 0.9))
 
