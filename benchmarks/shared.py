@@ -25,6 +25,13 @@ def timed(call, repeats=1):
     return statistics.median(times), result
 
 
+def cpu_timed(call):
+    """The CPU time of a call and of the processes that it starts, and its result."""
+    start = sum(os.times()[:4])
+    result = call()
+    return sum(os.times()[:4]) - start, result
+
+
 def ess(draws):
     """Bulk effective sample size of draws shaped (chain, draw)."""
     return float(mixing(np.asarray(draws)[None])[1][0])

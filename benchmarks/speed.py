@@ -1,4 +1,4 @@
-"""bayesirr beside lme4, brms and pingouin: python benchmarks/speed.py [JOB ...]
+"""bayesirr beside lme4, brms, MCMCglmm and pingouin: python benchmarks/speed.py [JOB ...]
 
 Each ratio is measured in one run, on whole public calls. Keep the machine otherwise idle.
 """
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import peers
 from scales import Process, as_ratings
-from shared import ess, run_chosen, show, timed
+from shared import cpu_timed, ess, run_chosen, show, timed
 
 import bayesirr as bi
 
@@ -187,6 +187,50 @@ def process(*command):
     return timed(partial(subprocess.run, command, check=True, capture_output=True), 7)[0]
 
 
+def slowest_rate(draws, seconds):
+    """Effective draws a second of the worst of some quantities, each shaped (chain, draw)."""
+    return min(map(ess, draws)) / seconds
+
+
+def covariates():
+    nih = bi.datasets.load("nih")
+    columns = ["PIRace", "PIGender", "PICareerStage"]
+    rows = []
+    for model, noise, target in (("mean", None, 300), ("noise", columns, 30)):
+        times, found = peers.brms_draws("nih", model)
+        theirs = [x for name, x in found.items() if name.startswith(("b[", "b_sigma[", "sd_1"))]
+        call = partial(summarised, bi.fit_irr, nih, mean=columns, noise=noise, seed=1)
+        call()
+        seconds, (fit, *_) = cpu_timed(lambda call=call: [call() for _ in range(10)])
+        draws = fit.run.draws
+        effects = [
+            x for name in draws if name.endswith("_effect") for x in np.moveaxis(draws[name], 2, 0)
+        ]
+        ours = slowest_rate([draws["sd_item"], *effects], seconds / 10)
+        rates = ours, slowest_rate(theirs, times["cpu_seconds"])
+        rows.append(row(f"covariates in `{model}`, against brms", *rates, target, "ESS/CPU s"))
+        rows.append(row("the same fits", seconds / 10, times["cpu_seconds"], None))
+    exact = timed(partial(fresh, bi.fit_irr, nih, engine="exact"), 51)[0]
+    factor = timed(partial(fresh, bi.evidence_for_zero, nih), 51)[0]
+    rows.append(row("Bayes factors, against one exact fit", factor, exact, 1 / 3))
+    show("NIH: the worst of the effects and sd_item", rows)
+
+
+def criteria():
+    peer = json.loads(peers.run_r("mcmcglmm", bi.datasets.load("nih")))
+    call = partial(summarised, bi.fit_criteria, bi.datasets.load("nih", criteria=True), seed=1)
+    call()
+    seconds, (fit, *_) = cpu_timed(lambda: [call() for _ in range(3)])
+    draws = fit.total.run.draws
+    ratios = np.moveaxis(draws["criterion_sd_item"] / draws["criterion_sd_residual"], 2, 0)
+    ours = slowest_rate(ratios, seconds / 3)
+    theirs = slowest_rate(np.array(peer["irr"])[:, None], peer["cpu_seconds"])
+    rows = [row("five criteria, against MCMCglmm", ours, theirs, 100, "ESS/CPU s")]
+    show(
+        "NIH: the worst IRR", [*rows, row("the same fits", seconds / 3, peer["cpu_seconds"], None)]
+    )
+
+
 def start_up():
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "scores.csv")
@@ -210,4 +254,14 @@ def start_up():
 
 
 if __name__ == "__main__":
-    run_chosen(one_way, studies, crossed, classical, start_up, ordinal_one_way, ordinal)
+    run_chosen(
+        one_way,
+        studies,
+        crossed,
+        classical,
+        start_up,
+        ordinal_one_way,
+        ordinal,
+        covariates,
+        criteria,
+    )

@@ -94,7 +94,7 @@ def _weights(result: WeightSensitivity) -> Story:
         f"The ranking was made again with other weights on the criteria, by the "
         f"{result.fit.model.title} and with no lottery.",
         {"awards": "The items that some weights fund and others do not."},
-        f"The funding rule was applied again under {len(result.weights) - 1} other sets of weights.",
+        f"The funding rule was also applied under {len(result.weights) - 1} other sets of weights.",
     )
 
 
