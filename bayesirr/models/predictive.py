@@ -110,7 +110,7 @@ class PredictiveCheck(Result):
         if model.looks_local:
             steps.append("`selected`, since the items were selected or look it")
         elif shape and model.family == "normal":
-            why = "allows for the ends and steps of the scale"
+            why = "allows for the ends of the scale and for favourite scores"
             if not self.whole_scores:
                 why = "allows for skewed or long-tailed scores"
             if model.columns().empty:
