@@ -40,7 +40,7 @@ def designs():
     show("Means over 10 rounds", means.sort_index(level=0, sort_remaining=False).reset_index())
 
 
-def more_reviews(model="one-way", n_rounds=300, n_repeats=3):
+def more_reviews(n_rounds=300, n_repeats=3):
     """Wrong decisions removed by 20 more reviews of 100 items, of which 20 are funded."""
     rows = []
     for seed in range(n_rounds):
@@ -48,10 +48,10 @@ def more_reviews(model="one-way", n_rounds=300, n_repeats=3):
 
         def wrong(pairs, found=found, seed=seed):
             table = pd.concat([found.table, found.reviews(pairs)])
-            after = FITS[model](read(table), seed).fund(n_awards=20)
+            after = FITS["one-way"](read(table), seed).fund(n_awards=20)
             return 2 * (20 - truly_top(after, found.merit)), after["funded"]
 
-        decision = FITS[model](read(found.table), seed).decide(n_awards=20)
+        decision = FITS["one-way"](read(found.table), seed).decide(n_awards=20)
         before = 2 * (20 - truly_top(decision.table, found.merit))
         plan = decision.next_reviews(20)
         for _ in range(n_repeats):
@@ -63,11 +63,7 @@ def more_reviews(model="one-way", n_rounds=300, n_repeats=3):
                 | {"claimed_change": plan["probability_change"].mean(), "changed": changed.mean()}
             )
     rounds = pd.DataFrame(rows).groupby("round").mean()
-    show(f"{model} fit, {n_rounds} rounds", rounds.agg(["mean", "sem"]).reset_index())
-
-
-def more_reviews_crossed():
-    more_reviews("crossed", 100, 2)
+    show(f"One-way fit, {n_rounds} rounds", rounds.agg(["mean", "sem"]).reset_index())
 
 
 def small():
@@ -126,4 +122,4 @@ def feedback():
 
 
 if __name__ == "__main__":
-    run_chosen(designs, more_reviews, more_reviews_crossed, small, shared_weight, feedback)
+    run_chosen(designs, more_reviews, small, shared_weight, feedback)

@@ -19,11 +19,13 @@ class Account:
 
     `summaries` names the rows and columns that were skipped as totals, means and the like.
     `unscored` gives the panel, or '', of each item that is in the file but has no score.
+    `declined` has each item and rater whose cell held a word from `missing`, such as 'COI'.
     """
 
     rows: dict[str, int] = field(default_factory=dict)
     summaries: list[str] = field(default_factory=list)
     unscored: dict[str, str] = field(default_factory=dict)
+    declined: list[list[str]] = field(default_factory=list)
     marks: Marks = field(default_factory=Marks)
     match_case: bool | None = None
 

@@ -95,7 +95,7 @@ class Design:
             return []
         spanning = self.panel.per(self.rater)[1]
         if not len(spanning):
-            return ["The panels share no rater, so merits compare only within a panel."]
+            return ["The panels share no rater, so comparing merits across them is an assumption."]
         return [
             f"{len(spanning):,} of {len(self.rater.names):,} rater labels appear in more than one "
             "panel, and each is taken to be one person. If they are seats (R1, R2, ...), "

@@ -18,7 +18,7 @@ from bayesirr.data.sources import open_table
 from bayesirr.data.table import Table, nearest
 
 _FILE = re.compile(r".+\.(csv|tsv|txt|xls[xmb]?|ods|parquet|dta|sav|rd[as])", re.IGNORECASE)
-_COST = re.compile("cost|amount|budget|request|price")
+_COST = re.compile("(total |amount )?(costs?|amount|budget|requested|price)")
 
 
 def known_labels(name: str, given: Any, labels: Any, kind: str) -> list[str]:
@@ -38,7 +38,7 @@ def by_label(name: str, given: Any, labels: Any) -> list[Any]:
     if len(values) < len(given):
         raise RatingsError(f"`{name}` gives some label more than once. Give each once.")
     if absent := [label for label in labels if label not in values]:
-        raise RatingsError(f"`{name}` has no value for {quoted(absent)}. Add them.")
+        raise RatingsError(f"`{name}` has no value for {quoted(absent)}. Give one for each.")
     return [values[label] for label in labels]
 
 
@@ -73,7 +73,7 @@ def _listed_costs(
     key = _column_of(table, names, "items", but=column)
     if column is None:
         others = [name for name in table.header if name != key]
-        likely = others if len(others) == 1 else [x for x in others if _COST.search(folded(x))]
+        likely = others if len(others) == 1 else [x for x in others if _COST.fullmatch(folded(x))]
         if len(likely) != 1:
             raise RatingsError(
                 f"It is not clear which of {quoted(others)} holds the costs. Give `costs` the file "
@@ -82,6 +82,8 @@ def _listed_costs(
         column = likely[0]
     item = _as_in(ratings, table.labels(key), names)
     rows = pd.Index(item.text()).isin(names)
+    if not rows.any():
+        return pd.Series([], dtype=float)
     item = item.take(rows)
     marks = Marks(usual=table.decimal)
     try:
@@ -89,15 +91,18 @@ def _listed_costs(
     except RatingsError:
         # Where the list leaves the decimal mark in doubt, that of the ratings decides.
         marks = Marks(ratings.account.marks.decimal, table.decimal)
-        values = number_each(item, table.column(column)[rows], column, marks, True, True)
+        try:
+            values = number_each(item, table.column(column)[rows], column, marks, True, True)
+        except RatingsError as error:
+            raise RatingsError(f"{error} In a list of costs, plain numbers always work.") from None
     return pd.Series(values, item.names)
 
 
 def _as_in(ratings: Ratings, labels: Labels, names: np.ndarray) -> Labels:
-    """Labels spelt as in the ratings, if those were read without regard to letter case."""
-    if ratings.account.match_case is not False:
-        return labels
+    """Labels spelt as in the ratings, unless letter case tells some of those apart."""
     spelling = {folded(name): name for name in names}
+    if ratings.account.match_case or len(spelling) < len(names):
+        return labels
     codes, spelt = pd.factorize(
         np.array([spelling.get(folded(x), x) for x in labels.names], object)
     )
@@ -128,10 +133,13 @@ def conflict_pairs(conflicts: Any, items: Any, raters: Any) -> set[tuple[str, st
         if len(table.header) < 2:
             raise RatingsError("`conflicts` needs two columns: the item, and then the rater.")
         columns = [table.labels(name).text() for name in table.header[:2]]
+        header = table.header[:2]
+        if not set(columns[0]) & set(items) and set(columns[1]) & set(items):
+            columns, header = columns[::-1], header[::-1]
         conflicts = [pair for pair in zip(*columns, strict=True) if any(pair)]
         # A list with no headings has a pair where they would be.
-        if as_text(table.header[0]) in set(items):
-            conflicts.append(tuple(table.header[:2]))
+        if as_text(header[0]) in set(items):
+            conflicts.append(tuple(header))
     pairs = list(conflicts)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise RatingsError("`conflicts` must list (item, rater) pairs, or be a file of them.")

@@ -104,7 +104,8 @@ class Parts:
             f"The items fall into {len(self):,} parts that share few raters or none. The scores "
             "cannot show whether one part has better items or kinder raters. Each part has its own "
             "mean merit, and its raters are taken to differ from other parts' only as much as "
-            "colleagues differ. If one part's raters may all be kinder, fund each part as a panel."
+            "colleagues differ. If one part's raters may all be kinder, rank each part on its own, "
+            "as a panel."
         ]
 
 

@@ -154,6 +154,11 @@ class Ratings(Result):
         """Each rating's panel. With no panel column, the round is one panel."""
         return self.panel or Labels(np.zeros(len(self), int), np.array(["all"], object))
 
+    @property
+    def has_panels(self) -> bool:
+        """Whether there is more than one panel."""
+        return self.panel is not None and len(self.panel.names) > 1
+
     def in_order(self) -> "Ratings":
         """The same by stage, item and rater, in the labels' natural order, whatever the file's."""
         labels: dict[str, Any] = {role: found.sorted() for role, found in self.labels().items()}

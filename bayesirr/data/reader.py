@@ -11,13 +11,13 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, quoted
 from bayesirr.data import faults
 from bayesirr.data.account import USED, Account
-from bayesirr.data.cells import Labels, by_case, folded
+from bayesirr.data.cells import Labels, by_case, folded, read_labels
 from bayesirr.data.criteria_cells import CriteriaCells
 from bayesirr.data.layouts import Layout, reshaped
 from bayesirr.data.numbers import Marks
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.rows import not_chosen, other_rows
-from bayesirr.data.scores import Scale, Scores, on_scale, read_scale
+from bayesirr.data.scores import BLANKS, Scale, Scores, on_scale, read_scale
 from bayesirr.data.sources import open_table
 from bayesirr.data.summaries import find_summaries
 from bayesirr.data.table import Table
@@ -311,6 +311,12 @@ class _Reading:
                 )
                 name = item.names[item.codes[at]]
                 self.account.unscored[name] = self.account.unscored.get(name) or panel
+        if self.n_blank and "rater" in labels and self.long.cells.dtype == object:
+            marks = read_labels(self.long.cells[self.blank])
+            words = [x[:1].isalpha() and folded(x) not in BLANKS for x in marks.names]
+            at = np.flatnonzero(self.blank)[np.array(words)[marks.codes]]
+            pairs = zip(item.take(at).text(), labels["rater"].take(at).text(), strict=True)
+            self.account.declined.extend(map(list, pairs))
         self.drop("no score", self.blank)
 
     def check(self, scale: Scale | None) -> None:

@@ -51,6 +51,8 @@ def award(merits: Merits, rule: FundingRule, level: float, seed: int) -> pd.Data
         else:
             found = rules.by_value(pool) if rule.rule == "value" else rules.by_rank(pool)
         columns = _columns(found, rule, n_reserves, None if costs is None else costs[at])
+        if rule.lottery is True:
+            columns["rank_lower_50"], columns["rank_upper_50"] = pool.quartiles
         if rule.threshold is not None:
             columns["reaches_threshold"] = pool.good
         columns["reason"] = _reasons(pool, found, rule, adjusted[at], n_reserves)
@@ -121,7 +123,7 @@ def _reasons(
     reserve = {item: place for place, item in enumerate(_reserves(found, n_reserves), 1)}
 
     def reason(item: int) -> str:
-        ranked = f"Ranked {'equal ' if shared[item] else ''}{found.rank[item]:,} of {n:,}"
+        ranked = f"Ranked {found.rank[item]:,} of {n:,}{' (jointly)' if shared[item] else ''}"
         funded = found.funded[item]
         if not pool.good[item]:
             bar = rule.threshold_in_words()
@@ -129,6 +131,8 @@ def _reasons(
                 return f"Its adjusted score does not reach the threshold of {bar}."
             score = _apart(adjusted[item], float(rule.threshold or 0))
             return f"Its adjusted score of {score} does not reach the threshold of {bar}."
+        if not pool.limit:
+            return f"{ranked}, but there were no awards to give."
         if not pool.affordable[item]:
             return f"{ranked}, but it costs more than the whole budget."
         luck = "won" if funded else "lost"
@@ -152,6 +156,8 @@ def _reasons(
             return f"{ranked}, but passed over for cheaper items."
         if not np.isfinite(pool.limit):
             return "Its adjusted score reaches the threshold."
+        if pool.costs is not None and not funded and rule.rule == "rank":
+            return f"{ranked}, behind the funding line: spending stopped at an item ahead of it."
         return f"{ranked}, {'ahead of' if funded else 'behind'} the funding line."
 
     return [

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bayesirr.data.cells import read_labels
 from bayesirr.data.lists import known_labels
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.awards import award
-from bayesirr.decisions.explanation import Explanation, explain
+from bayesirr.decisions.explanation import Explainer, Explanation
 from bayesirr.decisions.further import next_reviews
 from bayesirr.decisions.merits import Merits, Pooled
 from bayesirr.decisions.policy import FundingRule
@@ -25,10 +26,10 @@ OTHER_POOLING = "funded_by_other_pooling"
 
 def seed_of_round(ratings: Ratings) -> int:
     """A seed that the items' labels and scores fix, so that refitting cannot redraw a tie."""
-    ordered = ratings.in_order()
-    standing = ratings.direction("Funding") * (ordered.score - ordered.score[0])
-    steps = np.sign(np.diff(standing)).astype(int).tolist()
-    return zlib.crc32(repr([ordered.item.names.tolist(), steps]).encode()) // 2
+    item = ratings.item.sorted()
+    standing = ratings.direction("Funding") * ratings.score
+    steps = np.sign(np.diff(standing[np.lexsort([standing, item.codes])])).astype(int).tolist()
+    return zlib.crc32(repr([item.names.tolist(), steps]).encode()) // 2
 
 
 def _by_ranking(table: pd.DataFrame) -> pd.Series:
@@ -96,7 +97,7 @@ class Funding(Result):
         table = marked(table, alert)
         table.attrs = comparison(table) | {
             "n_items": len(table),
-            "rule": rule.in_words(merits.ratings),
+            "rule": rule.in_words(merits.ratings.has_panels),
             "pooled": rule.pooled,
             "lottery": rule.lottery,
             "level": level,
@@ -152,10 +153,23 @@ class Funding(Result):
         if not np.isscalar(item):
             raise RatingsError("`explain` takes one item's label.")
         (label,) = known_labels("explain", item, self.table.index, "item")
-        pool = self.table
-        if not self.pooled:
-            pool = pool[pool["panel"] == pool.loc[label, "panel"]]
-        return explain(*self._merits_and_rule(), pool, label, self.alert)
+        return self._explainer.explain(label)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(*self._merits_and_rule(), self.table, self.alert)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_explainer"}
+
+    def explanations(self) -> list[Explanation]:
+        """`explain` for every item. There are none if the decision came from its table alone."""
+        return list(map(self._explainer.explain, self.table.index)) if self._source else []
+
+    @property
+    def ratings(self) -> Ratings | None:
+        """The ratings behind it, unless it came from its table alone."""
+        return self._source[0]().ratings if self._source else None
 
     def next_reviews(self, n: int, *, conflicts: Any = None, max_load: Any = None) -> pd.DataFrame:
         """The `n` items on which one more review is best spent, and who should give each.
@@ -185,7 +199,12 @@ class Funding(Result):
 
         `pooled=True` puts the shift down to generosity, and "scores" to better items.
         """
-        shifts = self._merits_and_rule()[0].panel_shifts(self.level)
+        merits = self._merits_and_rule()[0]
+        if not merits.on_one_scale:
+            raise RatingsError(
+                "Only a fit of several panels by `fit_panel` estimates their shifts."
+            )
+        shifts = merits.panel_shifts(self.level)
         lists = {"n_funded": _by_ranking(self.table)}
         if OTHER_POOLING in self.table:
             lists["n_funded_by_other_pooling"] = self.table[OTHER_POOLING]
@@ -208,17 +227,24 @@ class Funding(Result):
         return self._marked(pd.DataFrame.from_dict(rows, orient="index").rename_axis("panel"))
 
     def lines(self) -> pd.Series:
-        """Each panel's funding line: midway between the last funded expected rank and the next.
+        """Each panel's funding line, in expected rank: midway between the last funded and the next.
 
-        It is NaN where the decisions do not follow expected rank, as under the value rule.
+        With a lottery on the line, it is the rule's own: that of the last place which the ranking
+        funds. It is NaN where the decisions do not follow rank, as under the value rule.
         """
 
         def line(pool: pd.DataFrame) -> float:
+            if self.lottery == "all":
+                return np.nan
+            if self.lottery and pool["in_lottery"].any():
+                queue = pool[
+                    pool.get("reaches_threshold", True) & pd.notna(pool.get("place", pool["rank"]))
+                ]
+                return np.sort(queue["expected_rank"])[_by_ranking(pool).sum() - 1]
             places = np.r_[0, np.sort(pool["expected_rank"]), len(pool) + 1]
             n_funded = pool["funded"].sum()
             by_rank = pool.sort_values("expected_rank")
-            by_lot = by_rank["tied"] | by_rank.get("in_lottery", False)
-            if not by_rank["funded"].mask(by_lot).dropna().astype(int).is_monotonic_decreasing:
+            if not by_rank["funded"][~by_rank["tied"]].astype(int).is_monotonic_decreasing:
                 return np.nan
             return places[n_funded : n_funded + 2].mean()
 
@@ -241,10 +267,11 @@ class Funding(Result):
             f"{entered.sum():,} in the lottery, of which "
             f"{table['funded'][entered].sum():,} won (seed {self.seed})"
         )
-        others = [
-            f"{counts[name]:,} {words[name]}" for name in ("reserve", "excluded") if name in counts
-        ]
-        return "; ".join([text, *others])
+        if "excluded" in counts:
+            text += f"; {counts['excluded']:,} excluded"
+        if "reserve" in counts:
+            text += f"; {counts['reserve']:,} of those not funded are in reserve"
+        return text
 
     @property
     def passed_over(self) -> pd.Index:
@@ -266,8 +293,10 @@ class Funding(Result):
     def reading(self) -> str:
         """The model's effect on the list, and apart from it that of a lottery or the value rule."""
         found = self.comparison
+        if not found["n_funded"] + found["n_funded_by_ranking"]:
+            return f"Nothing is funded. {self._why_nothing()}".strip()
         adjustment = (
-            f"by raw mean would pass over {found['n_changed']:,} of the "
+            f"by raw mean would pass over {found['n_changed']:,} of "
             f"{counted(int(found['n_funded_by_ranking']), 'item')} that the model's ranking funds "
             f"({percent(found['share_changed'], 0)}). The expected number of truly top items is "
             f"{found['expected_top_by_ranking']:.1f} by that ranking, against "
@@ -289,6 +318,14 @@ class Funding(Result):
                 "truly top. Any gain over the ranking comes from the costs."
             )
         return f"Funding {adjustment}"
+
+    def _why_nothing(self) -> str:
+        table = self.scored
+        if not np.any(table.get("reaches_threshold", True)):
+            return "No item reaches the threshold."
+        if "cost" in table and table["place"].isna().all():
+            return "Every item costs more than the budget. Check that both are in the same unit."
+        return ""
 
     def facts(self) -> dict[str, str]:
         """The model, the rule and the outcome, by heading."""
@@ -340,7 +377,11 @@ class Funding(Result):
         panels = np.zeros(len(table)) if self.pooled else pd.factorize(table["panel"])[0]
         table = table.iloc[np.lexsort([order, panels])]
         money = table.filter(["cost", "running_total"]).round(2).map(amount)
-        tables = {"Items funded, in a draw or in reserve": table[shown].join(money)}
+        tables = (
+            {"Items funded, in a draw or in reserve": table[shown].join(money)}
+            if len(table)
+            else {}
+        )
         if OTHER_POOLING in table and self._source:
             tables["How much better each panel scored than the average one"] = self.panel_shifts()
         notes = [self.pooling_note, *self.notes]

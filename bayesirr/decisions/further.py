@@ -125,11 +125,12 @@ class _Staff:
         items = pd.Index(ratings.item.names)
         everyone = readers if ratings.rater is None else ratings.rater.names
         self.barred: dict[int, list[int]] = {}
+        pairs: list[Any] = list(ratings.account.declined)
         if conflicts is not None:
-            labels = [*items, *ratings.account.unscored]
-            for item, rater in conflict_pairs(conflicts, labels, everyone):
-                if item in items and rater in readers:
-                    self.barred.setdefault(items.get_loc(item), []).append(readers.get_loc(rater))
+            pairs += conflict_pairs(conflicts, [*items, *ratings.account.unscored], everyone)
+        for item, rater in pairs:
+            if item in items and rater in readers:
+                self.barred.setdefault(items.get_loc(item), []).append(readers.get_loc(rater))
         self.part = np.zeros(len(items), int)
         if self.read.any():
             parts = Parts.of(

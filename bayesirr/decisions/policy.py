@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError, counted
+from bayesirr.common.errors import RatingsError, counted, listed, quoted
 from bayesirr.common.result import amount, percent
+from bayesirr.data.cells import as_text
 from bayesirr.data.lists import by_label, item_costs, known_labels
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.merits import Pooled, checked_pooling
@@ -139,30 +140,34 @@ class FundingRule:
         """The threshold as it was given."""
         return self.threshold if isinstance(self.threshold, str) else amount(self.threshold or 0)
 
-    def in_words(self, ratings: Ratings) -> str:
-        """The whole rule, as a phrase."""
+    def in_words(self, several_panels: bool, panel: str | None = None) -> str:
+        """The whole rule as a phrase, for the round or for one `panel`."""
         good = f"an adjusted score of {self.threshold_in_words()} or better"
-        where = ""
-        if len(ratings.panels().names) > 1:
-            where = " over all panels together" if self.pooled else " in each panel"
-        how = "to those most likely to be truly top"
+        if all(getattr(self, name) is None for name in _LIMITS):
+            return f"an award for every item with {good}"
+        how = "for those most likely to be truly top"
         if self.lottery == "all":
-            how = "by a lottery"
+            how = "given by a lottery"
         elif self.lottery:
             how = "with a lottery among those on the funding line"
         elif self.budget is not None:
             how = _SPENDING[self.rule]
-        text = f"{self._limit_in_words()}{where}, {how}"
-        if all(getattr(self, name) is None for name in _LIMITS):
-            return f"every item with {good}"
+        text = f"{self._limit_in_words(several_panels, panel)}, {how}"
         return text if self.threshold is None else f"{text}, among items with {good}"
 
-    def _limit_in_words(self) -> str:
-        if self.budget is not None:
-            each = isinstance(self.budget, Mapping | pd.Series)
-            return "the given budget" if each else f"a budget of {amount(self.budget)}"  # type: ignore[arg-type]
-        if isinstance(self.n_awards, int | np.integer):
-            return counted(int(self.n_awards), "award")
-        if isinstance(self.share, int | float):
-            return f"the top {percent(self.share)}"
-        return "the given number of awards"
+    def _limit_in_words(self, several_panels: bool, panel: str | None) -> str:
+        kind = next(name for name in _LIMITS if getattr(self, name) is not None)
+        given = getattr(self, kind)
+
+        def said(value: Any) -> str:
+            if kind == "n_awards":
+                return counted(int(value), "award")
+            return (
+                f"a budget of {amount(value)}" if kind == "budget" else f"the top {percent(value)}"
+            )
+
+        if not isinstance(given, Mapping | pd.Series):
+            where = " over all panels together" if self.pooled else " in each panel"
+            return said(given) + (where if several_panels else "")
+        each = [(as_text(name), x) for name, x in given.items() if panel in (None, as_text(name))]
+        return listed([f"{said(x)} in {quoted([name])}" for name, x in each], most=20)

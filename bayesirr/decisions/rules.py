@@ -52,6 +52,12 @@ class Pool:
         """An item that costs more than the whole budget is passed over."""
         return np.ones(len(self.lots), bool) if self.costs is None else self.costs <= self.limit
 
+    @cached_property
+    def quartiles(self) -> list[np.ndarray]:
+        """The better and the worse end of each item's central 50% rank interval."""
+        ends = np.quantile(self.ranks, [0.25, 0.75], axis=0, method="inverted_cdf")
+        return [self.likeness.evened(end, -1) for end in ends]
+
     def paid(self, queue: np.ndarray) -> np.ndarray:
         """Who is paid before the first item that what is left cannot pay for."""
         result = np.zeros(len(self.lots), bool)
@@ -161,8 +167,7 @@ def by_lottery(pool: Pool, among_all: bool, rng: np.random.Generator) -> Awards:
     if not among_all:
         expected = pool.expected
         line = np.sort(expected[ranked])[n_paid - 1]
-        quartiles = np.quantile(pool.ranks, [0.25, 0.75], axis=0, method="inverted_cdf")
-        better, worse = (pool.likeness.evened(limit, -1) for limit in quartiles)
+        better, worse = pool.quartiles
         outright = entered & (worse < line) & (expected < line)
         entered &= ~outright & ((better <= line) | (expected <= line))
     drawn = rng.permutation(np.flatnonzero(entered))

@@ -42,6 +42,8 @@ def decision_sheets(
     if table["panel"].nunique() > 1:
         sheet["Panel"] = table["panel"]
     sheet["Decision"] = table["decision"].map(_DECISIONS).mask(table["funded"], _DECISIONS["fund"])
+    if "in_lottery" in table:
+        sheet["In the lottery"] = np.where(table["in_lottery"], "yes", "no")
     if about["Warning"]:
         sheet["Warning"] = "The fit did not converge"
     sheet = sheet.join(table.filter(list(_HEADINGS)).rename(columns=_HEADINGS))

@@ -99,7 +99,8 @@ def numbers(given: list[str]) -> list[int | float]:
 def by_panel(given: list[str]) -> Any:
     """One number for every panel, or PANEL=NUMBER for each."""
     if len(given) == 1 and "=" not in given[0]:
-        return number(given[0])
+        in_thousands = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", given[0])
+        return number(given[0].replace(",", "") if in_thousands else given[0])
     pairs = [word.rpartition("=") for word in words(given)]
     amounts = {name: number(value) for name, _, value in pairs if name}
     if len(amounts) < len(pairs):

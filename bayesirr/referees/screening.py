@@ -72,7 +72,7 @@ def screen(ratings: Ratings, *, threshold: float | str, probability: float = 0.9
     chance, shifts = unusual(reviews)
     harsh = (shifts[:, 0] < -_CLEAR_SHIFT) & (table["n_good"] > 0)
     lenient = (shifts[:, 1] > _CLEAR_SHIFT) & (table["n_poor"] > 0)
-    larger = np.where(shifts.sum(axis=1) < 0, HARSH, LENIENT)
+    larger = np.where(shifts.sum(axis=1) < 0, "harsh", "lenient")
     ways = np.select(
         [harsh & lenient, harsh, lenient], [f"{HARSH}, {LENIENT}", HARSH, LENIENT], larger
     )
@@ -194,6 +194,7 @@ class Screening(Result):
 
     def printout(self) -> Printout:
         flagged = self.table.index[self.table["flagged"]]
+        compared = self.table[(self.table["n_reviews"] > 0) | self.table["flagged"]]
         found = (
             f"Unusual records: {quoted(flagged)}."
             if len(flagged)
@@ -211,7 +212,7 @@ class Screening(Result):
                 ),
                 "Rule": f"flag at a probability of {self.probability:g} or more",
             },
-            {"The most unusual records": self.table.head(max(5, len(flagged)))},
+            {"The most unusual records": compared.head(max(5, len(flagged)))},
             found,
             [
                 "A flag says nothing of motive. Special expertise, a harsh or "

@@ -253,7 +253,7 @@ class DecisionSensitivity(ManyFits):
             "Sensitivity of funding decisions to the prior",
             {
                 "Data": first.ratings.headline(),
-                "Rule": self.rule.in_words(first.ratings),
+                "Rule": self.rule.in_words(first.ratings.has_panels),
                 "Method": f"the {first.model.title}, seed {self.seed}",
             },
             {f"IRR of one rater{scale}, with {percent(self.level)} interval": self.table},

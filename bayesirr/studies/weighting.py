@@ -143,7 +143,7 @@ class WeightSensitivity(Result):
     def printout(self) -> Printout:
         ratings = self.fit.ratings
         facts = {"Data": ratings.headline(), "Model": self.fit.model.title}
-        facts["Rule"] = self.rule.in_words(ratings)
+        facts["Rule"] = self.rule.in_words(ratings.has_panels)
         lost = self.lists[self.lists[AS_GIVEN]].eq(False).sum()
         tables = {
             "The weights, and the awards that each takes away": self.weights.assign(n_changed=lost)

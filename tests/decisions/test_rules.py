@@ -262,3 +262,38 @@ def test_the_command_line_does_it_all_and_its_workbook_opens_on_the_decision(
     assert sheet["Running total"].iloc[:n_funded].equals(sheet["Cost"].cumsum().iloc[:n_funded])
     overwrite = "fund fit.nc --budget 9 --costs scores.csv --tables scores.csv"
     assert main(overwrite.split()) == 2 and "same file" in capsys.readouterr().err
+
+
+@pytest.fixture(scope="module")
+def sheet_fit():
+    cells = {"item": [f"P{n}" for n in range(8)], "Ann": [9, 8, 7, 6, 5, 4, 3, 2]}
+    cells |= {"Bob": [8, 9, 6, 6, 4, 5, 2, 3], "Cy": [9, 7, "COI", "", 5, 3, 3, 1]}
+    options = {"rater_columns": ["Ann", "Bob", "Cy"], "missing": "COI", "best": "high"}
+    return bi.fit_irr(bi.read_ratings(pd.DataFrame(cells), **options), engine="exact", seed=1)
+
+
+def test_a_conflict_marked_in_the_sheet_is_respected(sheet_fit, tmp_path):
+    sheet_fit.save(tmp_path / "fit.nc")
+    for fit in (sheet_fit, bi.load(tmp_path / "fit.nc")):
+        plan = fit.decide(n_awards=3).next_reviews(2).set_index("item")["rater"]
+        assert pd.isna(plan["P2"]) and plan["P3"] == "Cy"
+
+
+def test_an_explanation_quotes_no_chance_where_rank_did_not_decide(sheet_fit):
+    costs = dict.fromkeys(sheet_fit.ratings.item.names, 10) | {"P0": 500}
+    for rule, item, cause in (
+        ({"n_awards": 8, "threshold": 5}, "P7", "threshold"),
+        ({"budget": 30, "costs": costs}, "P0", "more than the whole budget"),
+        ({"n_awards": 0}, "P0", "no awards"),
+    ):
+        paragraph = sheet_fit.decide(**rule).explain(item).paragraph
+        assert cause in paragraph and "chance" not in paragraph
+    assert "holds the last place" in sheet_fit.decide(n_awards=2).explain("P1").paragraph
+    assert "same unit" in sheet_fit.decide(budget=5, costs=costs).reading
+
+
+def test_a_list_of_costs_may_differ_in_case_but_its_column_is_not_guessed(sheet_fit):
+    listed = pd.DataFrame({"proposal": [f"p{n}" for n in range(8)], "EUR": 40})
+    assert sheet_fit.fund(budget=100, costs=listed)["funded"].sum() == 2
+    with pytest.raises(bi.RatingsError, match="not clear which"):
+        sheet_fit.fund(budget=100, costs=listed.assign(**{"cost per year": 10}))

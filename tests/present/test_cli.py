@@ -181,10 +181,10 @@ def test_the_estimate_is_drawn_at_the_level_printed(run):
 def test_a_list_to_fund_needs_no_raters_and_no_compiler(run, ratings):
     line = "fund scores.csv --item proposal --score merit --best low --n-awards 4 --seed 1 --json"
     first = run(f"{line} --engine exact --save fit.nc --plot p.png")
-    expected = bi.fit_irr(ratings, engine="exact", seed=1).fund(n_awards=4, pooled=True, seed=1)
+    expected = bi.fit_irr(ratings, engine="exact", seed=1).fund(n_awards=4, pooled=True)
     funded = {row["item"] for row in first["funding"] if row["funded"]}
     assert funded == set(expected.index[expected["funded"]])
-    assert run("fund fit.nc --n-awards 4 --seed 1 --json") == first
+    assert run("fund fit.nc --n-awards 4 --json") == first
     run("report fit.nc --n-awards 4")
     assert bi.load("fit.nc").decide(n_awards=4).outcome in Path("bayesirr_report.html").read_text(
         encoding="utf-8"

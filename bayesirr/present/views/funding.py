@@ -10,6 +10,7 @@ from bayesirr.common import checks
 from bayesirr.common.result import Printout, Result, percent
 from bayesirr.data.lists import conflict_pairs, known_labels
 from bayesirr.data.ratings import Ratings
+from bayesirr.decisions.explanation import Explanation
 from bayesirr.decisions.feedback import Feedback
 from bayesirr.decisions.funding import Funding
 from bayesirr.decisions.policy import FundingRule
@@ -150,6 +151,20 @@ class NextReviews(Result):
         return {"next_reviews": self.table}
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanations(Result):
+    """Several results of `Funding.explain`, in one pair of tables."""
+
+    each: list[Explanation]
+
+    def text(self, **options: Any) -> str:
+        return "\n\n\n".join(x.text() for x in self.each)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        found = [x.tables() for x in self.each]
+        return {name: pd.concat([x[name] for x in found]) for name in found[0]}
+
+
 @dataclass(frozen=True)
 class Decision:
     """What a command was asked to decide, and to say about it."""
@@ -178,7 +193,9 @@ class Decision:
         """The decision, and the results that follow it up."""
         decision = fit.decide(level=level, seed=seed, **self.rule)
         options = dict(self.follow_up)
-        after: list[Result] = [decision.explain(item) for item in options.pop("explain", [])]
+        after: list[Result] = []
+        if items := options.pop("explain", []):
+            after.append(Explanations([decision.explain(item) for item in items]))
         if "next_reviews" in options:
             after.append(NextReviews(decision.next_reviews(options.pop("next_reviews"), **options)))
         return decision, after
@@ -194,7 +211,8 @@ def fund(given: Given) -> Outcome:
     given.will_draw(Funding)
     asked = Decision.taken(given, source if isinstance(source, Ratings) else source.ratings)
     checks.probabilities(level := given.pop("level", 0.95))
-    seed = given.get("seed")
+    # With ratings, --seed is the fit's, so that the saved fit gives the same decision again.
+    seed = None if isinstance(source, Ratings) else given.get("seed")
     if isinstance(source, Ratings):
         source = fit_irr(source, **given)
     else:

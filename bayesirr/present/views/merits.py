@@ -190,5 +190,5 @@ def panel(given: Given) -> Outcome:
         results.insert(0, cross_validate(fit, n_draws=given.get("n_draws"), seed=own))
     if asked is None:
         return Outcome(results, {fit: shown}, fit)
-    decision, after = asked.results(fit, level, seed)
+    decision, after = asked.results(fit, level, seed if fit is source else None)
     return Outcome([*results, decision], {fit: shown}, fit, after=after)
