@@ -28,6 +28,7 @@ from bayesirr.models.simulate import simulate_ratings
 from bayesirr.present.export import write_tables
 from bayesirr.present.plots import plot
 from bayesirr.present.report import write_report
+from bayesirr.present.report.private import write_pages
 from bayesirr.stan.compiler import setup
 from bayesirr.studies.agreement import agreement
 from bayesirr.studies.comparing import compare_models
@@ -85,6 +86,7 @@ __all__ = [
     "simulate_panel",
     "simulate_ratings",
     "weight_sensitivity",
+    "write_pages",
     "write_report",
     "write_tables",
     "zero_by_chance",

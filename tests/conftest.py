@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from functools import cache
 
@@ -22,6 +23,8 @@ def _marks_that_cannot_run():
         marks.add("further_data")
     if sys.version_info < (3, 12):
         marks.add("arviz")
+    if not shutil.which("chromium") and not os.environ.get("BAYESIRR_FAIL_ON_SKIP"):
+        marks.add("browser")
     if os.name != "posix":
         marks.add("posix")
     return marks

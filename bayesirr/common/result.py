@@ -45,7 +45,8 @@ def amount(value: float) -> str:
     return f"{value:,.12g}"
 
 
-def _cell(value: Any) -> str:
+def cell_text(value: Any) -> str:
+    """A cell of a table, for reading."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, int | np.integer):
@@ -59,7 +60,7 @@ def _cell(value: Any) -> str:
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:
     """The table as text for reading, with its labels as ordinary columns."""
-    return flat(table).astype(object).map(_cell)
+    return flat(table).astype(object).map(cell_text)
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:

@@ -151,7 +151,7 @@ class Explainer:
         # Shrinkage is what the other steps leave.
         rest = adjusted - scores.mean() - sum(changes.values())
         changes[WITH_DISCUSSION if row.get("discussed") else SHRINKAGE] = rest
-        steps = {f"Reviewer {n}": x for n, x in enumerate(scores, 1)}
+        steps = {f"Score {n} of {len(scores)}": x for n, x in enumerate(scores, 1)}
         steps |= {"Mean score": scores.mean(), **changes, ADJUSTED: adjusted}
         sentences = [outcome, self._scored(scores, row), _adjustment(changes, adjusted, direction)]
         good = row.get("reaches_threshold", True)
@@ -160,7 +160,7 @@ class Explainer:
         by_threshold = self._bar is not None and (
             self.rule.lottery == "all" or row["has_room"] or not good
         )
-        line = self._bar if by_threshold else row["last_score"] if in_queue else None
+        line: Any = self._bar if by_threshold else row["last_score"] if in_queue else None
         if pd.notna(line):
             lead = direction * (adjusted - line)
             steps |= {LINE: line, DISTANCE: lead}

@@ -111,6 +111,17 @@ def _centred(values: np.ndarray, group: np.ndarray) -> np.ndarray:
     return values - (np.bincount(group, values) / np.maximum(np.bincount(group), 1))[group]
 
 
+def standing(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """For each way of standing out, the raters in the table of `raters` whose intervals do."""
+    return {
+        "Harsh": table["lower"] > 0,
+        "Lenient": table["upper"] < 0,
+        "Noisy": table["noise_lower"] > 1,
+        "Narrow": table["scale_use_upper"] < 1,
+        "Out of step": table["tracking_upper"] < 1,
+    }
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Feedback(Result):
     """The table of `Fit.raters`, with the raters whose intervals set them apart."""
@@ -125,13 +136,7 @@ class Feedback(Result):
 
     def printout(self) -> Printout:
         table = self.table
-        found = {
-            "Harsh": table["lower"] > 0,
-            "Lenient": table["upper"] < 0,
-            "Noisy": table["noise_lower"] > 1,
-            "Narrow": table["scale_use_upper"] < 1,
-            "Out of step": table["tracking_upper"] < 1,
-        }
+        found = standing(table)
         return Printout(
             "Feedback for raters",
             {name: quoted(table.index[rows]) or "nobody" for name, rows in found.items()},

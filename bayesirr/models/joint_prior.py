@@ -25,6 +25,17 @@ PriorChoice = Prior | Mapping[str, Any] | str | None
 
 MAD_TO_SD = 1.482602218505602
 CONCENTRATION = 0.5
+_THINGS = {
+    "sd_item": "item SD",
+    "sd_rater": "rater SD",
+    "sd_residual": "residual SD",
+    "sd_total": "total SD",
+    "sd_part": "SD between parts",
+    "irr_1": "IRR",
+    "mean": "mean",
+    "mean_effects": "size of each effect on the mean",
+    "noise_effects": "size of each effect on the noise",
+}
 _WANTED: dict[str, tuple[type[Prior], str]] = {
     "irr_1": (BetaIRR, "BetaIRR(a, b)"),
     "latent_irr_1": (BetaIRR, "BetaIRR(a, b)"),
@@ -153,6 +164,29 @@ class JointPrior:
 
     def __str__(self) -> str:
         return in_print(self.parts | self.others | {"mean": self.mean})
+
+    def in_words(self) -> str:
+        """The prior as a paper would write it."""
+        return in_prose(self.parts | self.others | {"mean": self.mean})
+
+
+def in_prose(parts: Mapping[str, Prior], concentration: float | None = None) -> str:
+    """Priors for a methods section, with any Dirichlet prior on the shares of the scale points."""
+    said = []
+    for part in dict.fromkeys(parts.values()):
+        names = [name for name in parts if parts[name] == part]
+        things = [
+            f"the {_THINGS[x]}"
+            if x in _THINGS
+            else f"the latent {_THINGS[x.removeprefix('latent_')]}"
+            for x in names
+        ]
+        said.append(f"{part.in_words()} for {listed(things)}")
+    if concentration is not None:
+        said.append(
+            f"Dirichlet with parameter {concentration:.3g} for the shares of the scale points"
+        )
+    return "; ".join(said)
 
 
 def split_variance(irr: np.ndarray, n_noises: int, rng: np.random.Generator) -> np.ndarray:

@@ -127,14 +127,18 @@ class PredictiveCheck(Result):
 
     @property
     def reading(self) -> str:
+        """The findings, and the advice."""
+        return f"{self.findings} {self.advice}".strip()
+
+    @property
+    def findings(self) -> str:
         """What fits and what does not, in words."""
         fitting = listed([ASPECTS[name] for name in self.p_values if name not in self.misfits])
         if not self.flagged:
-            text = f"No misfit was found in {fitting}. That does not prove the model right."
-            return f"{text} {self.advice}".strip()
+            return f"No misfit was found in {fitting}. That does not prove the model right."
         failing = listed([ASPECTS[name] for name in self.misfits])
         faults = [self._fault(name) for name in self.misfits]
-        return " ".join([f"The model does not reproduce {failing}.", *faults, self.advice])
+        return " ".join([f"The model does not reproduce {failing}.", *faults])
 
     def printout(self) -> Printout:
         facts = {"Data": self.model.ratings.headline()}

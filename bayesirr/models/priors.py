@@ -9,6 +9,18 @@ import scipy
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 
+_WORDS = {
+    "HalfT": "half-t with {df} degrees of freedom and scale {scale}",
+    "HalfCauchy": "half-Cauchy with scale {scale}",
+    "HalfNormal": "half-normal with scale {scale}",
+    "Exponential": "exponential with mean {scale}",
+    "Uniform": "uniform from 0 to {upper}",
+    "InverseGamma": "inverse-gamma, on the variance, with shape {shape} and scale {scale}",
+    "LogNormal": "log-normal with median {median} and log SD {spread}",
+    "BetaIRR": "beta with shapes {a} and {b}",
+    "StudentT": "t with 3 degrees of freedom, centre {centre} and scale {scale}",
+}
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -27,6 +39,11 @@ class Prior:
     def __str__(self) -> str:
         values = ", ".join(f"{name}={value:.4g}" for name, value in asdict(self).items())
         return f"{type(self).__name__}({values})"
+
+    def in_words(self) -> str:
+        """The prior as a paper would write it."""
+        values = {name: f"{value:.3g}" for name, value in asdict(self).items()}
+        return _WORDS[type(self).__name__].format(**values)
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,15 @@ from bayesirr.common import checks
 from bayesirr.common.errors import ConvergenceWarning, RatingsError, StanError, listed
 from bayesirr.common.files import replacing, writable
 from bayesirr.data.ratings import Ratings
+from bayesirr.decisions.funding import Funding
+from bayesirr.models.fit import Fit
 from bayesirr.present import export
 from bayesirr.present.flags import OUTPUT, dashed
 from bayesirr.present.given import COMMANDS, Given, Outcome, command
 from bayesirr.present.parser import in_flags, parse
 from bayesirr.present.plots import figure_of
 from bayesirr.present.report import write_report
+from bayesirr.present.report.private import write_pages
 from bayesirr.present.view import kinds_of
 from bayesirr.stan import compiler
 from bayesirr.stan.toolchain import say
@@ -37,6 +40,7 @@ ENDINGS = {
     "save": (".nc",),
     "output": (".html", ".htm"),
 }
+PAGE = ("title", "item_name", "rater_name", "hide_names")
 INPUTS = ("file", "costs", "conflicts")
 DEFAULT_FILES = {
     "demo": {"plot": "bayesirr_demo.png"},
@@ -54,6 +58,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
+            # `find_fonts` says this once, and with the remedy.
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            warnings.showwarning = lambda message, *_, **__: say(f"bayesirr: {message}")
             return _run(arguments)
     except RatingsError as error:
         return _fail(in_flags(str(error)), MISTAKE)
@@ -88,7 +95,7 @@ def _fail(message: str, status: int) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int:
     chosen, given = parse(arguments)
-    wanted = DEFAULT_FILES.get(chosen, {}) | given.take(*OUTPUT, *ENDINGS, "title")
+    wanted = DEFAULT_FILES.get(chosen, {}) | given.take(*OUTPUT, *ENDINGS, *PAGE, "pages")
     inputs = [checks.several("file", given[name]) for name in INPUTS if name in given]
     _check_files(wanted, [name for names in inputs for name in names])
     if "save" in wanted and given.keys() & {"classical", "no_posterior", "prior_predictive"}:
@@ -139,9 +146,10 @@ def _tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
 
 def _write_files(outcome: Outcome, wanted: dict[str, Any]) -> None:
     if "output" in wanted:
-        write_report(
-            outcome.results, wanted["output"], **{k: wanted[k] for k in wanted.keys() & {"title"}}
-        )
+        options = {name: wanted[name] for name in PAGE if name in wanted}
+        write_report(outcome.results, wanted["output"], **options)
+    if "pages" in wanted:
+        _write_pages(outcome, wanted)
     if "tables" in wanted:
         export.write_named(_tables(outcome), wanted["tables"], export.front_sheets(outcome.results))
     if "plot" in wanted:
@@ -152,6 +160,22 @@ def _write_files(outcome: Outcome, wanted: dict[str, Any]) -> None:
         figure = figure_of(drawn, kind, shown=options)
         with replacing(wanted["plot"]) as scratch:
             figure.savefig(scratch, dpi=200)
+
+
+def _write_pages(outcome: Outcome, wanted: dict[str, Any]) -> None:
+    names = {name: wanted[name] for name in ("item_name", "rater_name") if name in wanted}
+    folders: dict[str, list[Any]] = {
+        "applicants": [x for x in outcome.results if isinstance(x, Funding)]
+    }
+    folders["reviewers"] = [
+        x for x in outcome.results if isinstance(x, Fit) and "sd_rater" in x.quantities()
+    ]
+    if not any(folders.values()):
+        raise RatingsError("--pages needs a funding rule, or a model with effects of raters.")
+    for name, sources in folders.items():
+        for source in sources:
+            files = write_pages(source, Path(wanted["pages"], name), **names)
+            say(f"Wrote {len(files):,} pages to {Path(wanted['pages'], name)}")
 
 
 def _print(outcome: Outcome, wanted: dict[str, Any], read: Ratings | None) -> None:

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -116,10 +117,17 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
 
-def _csv(table: pd.DataFrame) -> bytes:
+def csv_lines(table: pd.DataFrame) -> list[str]:
+    """The header and each row, with labels that no spreadsheet would run."""
     cells = flat(table).astype(object).map(_inert).rename(columns=_inert)
+    # A label may hold a line break, so the rows are parted by a character that none holds.
+    text = cells.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\x1e")
+    return text.split("\x1e")[:-1]
+
+
+def _csv(table: pd.DataFrame) -> bytes:
     # Excel needs the byte-order mark to read the file as UTF-8.
-    return cells.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC).encode("utf-8-sig")
+    return "".join(line + os.linesep for line in csv_lines(table)).encode("utf-8-sig")
 
 
 def _require_room(name: str, cells: pd.DataFrame) -> None:

@@ -8,16 +8,15 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import Result
 from bayesirr.decisions.funding import Funding
-from bayesirr.models.groups import GroupedFit
-from bayesirr.present.style import RED
+from bayesirr.present.fonts import find_fonts
+from bayesirr.present.style import NARROW, RED, reword
 from bayesirr.present.view import Drawing, kinds_of
-from bayesirr.studies.comparing import ModelComparison
-from bayesirr.studies.evidence import EvidenceForZero
-from bayesirr.studies.sensitivity_results import PriorSensitivity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from bayesirr.present.report.wording import Wording
 
 
 def plot(
@@ -56,7 +55,13 @@ def plot(
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=_size(result), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=_size(result, chosen), layout="constrained")[1]
+    _draw(result, chosen, ax, options)
+    find_fonts(_texts(ax))
+    return ax
+
+
+def _draw(result: Result, chosen: Drawing, ax: "Axes", options: dict[str, Any]) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     chosen.draw(result, ax, **options)
     if result.alert:
@@ -72,15 +77,22 @@ def plot(
             bbox=box,
             zorder=9,
         )
-    return ax
 
 
-def _size(result: Result) -> tuple[float, float]:
-    """In inches. A few rows need little height."""
-    n_rows = len(result.fits) if isinstance(result, GroupedFit | PriorSensitivity) else 9
-    if isinstance(result, ModelComparison | EvidenceForZero):
-        n_rows = len(result.table)
-    return 7.2, min(4.2, 1.2 + 0.45 * n_rows)
+def _texts(owner: "Axes | Figure") -> list[Any]:
+    from matplotlib.text import Text
+
+    for ax in owner.figure.axes:
+        # Tick labels are filled in only when they are asked for.
+        ax.get_xticklabels()
+        ax.get_yticklabels()
+    return [text for text in owner.findobj(Text) if text.get_text()]
+
+
+def _size(result: Result, chosen: Drawing) -> tuple[float, float]:
+    """In inches. A few rows need little height, and many need more."""
+    n_rows = chosen.n_rows(result) if chosen.n_rows else 9
+    return 7.2, min(1.2 + 0.45 * n_rows, max(4.2, 1.3 + 0.19 * n_rows))
 
 
 def _drawing(result: Result, kind: str | None) -> Drawing:
@@ -90,13 +102,26 @@ def _drawing(result: Result, kind: str | None) -> Drawing:
 
 
 def figure_of(
-    result: Result, kind: str | None = None, shown: dict[str, Any] | None = None
+    result: Result,
+    kind: str | None = None,
+    shown: dict[str, Any] | None = None,
+    *,
+    narrow: bool = False,
+    words: "Wording | None" = None,
 ) -> "Figure":
-    """The plot on a figure that needs no screen, with those of the printout's options it takes."""
+    """The plot on a figure that needs no screen, with those of the printout's options it takes.
+
+    For a page, it may be `narrow` enough for a phone, and in the page's `words`.
+    """
     from matplotlib.figure import Figure
 
-    taken = _drawing(result, kind).options
-    options = {name: value for name, value in (shown or {}).items() if name in taken}
-    figure = Figure(_size(result), layout="constrained")
-    plot(result, kind=kind, ax=figure.subplots(), **options)
+    chosen = _drawing(result, kind)
+    options = {name: value for name, value in (shown or {}).items() if name in chosen.options}
+    width, height = _size(result, chosen)
+    figure = Figure((NARROW, height + 0.4) if narrow else (width, height), layout="constrained")
+    _draw(result, chosen, figure.subplots(), options)
+    if words is None:
+        find_fonts(_texts(figure))
+    else:
+        reword(figure, words.prose, words.label)
     return figure

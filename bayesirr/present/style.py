@@ -1,6 +1,7 @@
 """Colours and the marks that several plots share."""
 
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bayesirr.models.coefficients import BAND_EDGES, BANDS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct with colour-blindness.
 BLUE = "#0072B2"
@@ -27,6 +29,10 @@ RED = "#b3261e"
 COLOURS = (BLUE, YELLOW, GREEN, PINK, SKY, INK, GREY)
 DASHES = ("-", "--", "-.", ":")
 MOST_LABELS = 40
+# In inches: at 390 pixels, text is then drawn at about its own size.
+NARROW = 3.8
+# A subset of fewer items is left out of the range plots, where its noise would catch the eye.
+FEWEST_DRAWN = 10
 ONE_RATER = "Reliability of one rater"
 
 
@@ -43,8 +49,52 @@ def nth_line(n: int) -> dict[str, Any]:
     return {"color": COLOURS[n % len(COLOURS)], "linestyle": DASHES[n % len(DASHES)]}
 
 
+def is_narrow(ax: "Axes") -> bool:
+    """Whether the figure is for a phone."""
+    return ax.figure.bbox.width / ax.figure.dpi <= NARROW + 0.01
+
+
+def reword(figure: "Figure", prose: Callable[[str], str], label: Callable[[str], str]) -> None:
+    """Put a figure's text in other words and, on a narrow figure, fold it to fit."""
+    from matplotlib.ticker import FuncFormatter
+
+    narrow = is_narrow(figure.axes[0])
+
+    def fitted(text: str, width: int) -> str:
+        lines = text.split("\n")
+        return "\n".join(textwrap.fill(x, width) for x in lines) if narrow else text
+
+    for ax in figure.axes:
+        rows = isinstance(ax.yaxis.get_major_formatter(), FuncFormatter) and len(ax.get_yticks())
+        ax.set_xlabel(fitted(prose(ax.get_xlabel()), 28 if rows else 42), loc=None)
+        ax.set_ylabel(fitted(prose(ax.get_ylabel()), 40))
+        for axis, width in ((ax.xaxis, 9), (ax.yaxis, 16)):
+            # Ticks that were given labels have this formatter.
+            if isinstance(axis.get_major_formatter(), FuncFormatter):
+                upright = not any(x.get_rotation() for x in axis.get_ticklabels())
+                many = len(axis.get_ticklabels()) > 12
+                names = [label(x.get_text()) for x in axis.get_ticklabels()]
+                if narrow and many and axis is ax.yaxis:
+                    names = [plain(x.replace(r"\$", "$"), 20) for x in names]
+                elif upright:
+                    names = [fitted(x, width) for x in names]
+                axis.set_ticks(axis.get_ticklocs(), names)
+        for text in (ax.title, *ax.texts):
+            text.set_text(prose(text.get_text()))
+    for key in (*figure.legends, *filter(None, (ax.get_legend() for ax in figure.axes))):
+        for text in key.get_texts():
+            text.set_text(fitted(prose(text.get_text()), 44))
+
+
 def legend(ax: "Axes", columns: int = 3) -> None:
     """A legend above the plot, where it hides nothing."""
+    if is_narrow(ax):
+        longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
+        options: Any = {"loc": "outside upper left", "ncols": 2 if longest <= 20 else 1}
+        ax.figure.legend(
+            *ax.get_legend_handles_labels(), frameon=False, fontsize="small", **options
+        )
+        return
     ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1.01),
@@ -109,28 +159,45 @@ def reliability_axis(ax: "Axes") -> None:
     ax.spines["left"].set_visible(False)
 
 
-def placed(table: pd.DataFrame, ax: "Axes", keep: str | None) -> pd.DataFrame:
-    """Rows with their `x`. Two directions meet at the full range, in the middle of the axis."""
-    directions = list(table["keep"].unique())
+def each_end(
+    table: pd.DataFrame, ax: "Axes", keep: str | None
+) -> dict[str, tuple["Axes", pd.DataFrame]]:
+    """Axes and rows for each end of a sweep. For both ends, the second takes half of `ax`'s place.
+
+    Rows gain their `x`, and those of tiny subsets are dropped if there are others.
+    """
+    ends = list(table["keep"].unique())
     if keep is not None:
-        directions = [checks.choice("keep", keep, directions)]
-    table = table[table["keep"].isin(directions)]
-    both = len(directions) == 2
-    ticks = np.arange(0, 201 if both else 101, 25 if both else 20)
-    ax.set_xticks(ticks, [percent(min(tick, 200 - tick) / 100) for tick in ticks])
-    ax.set_xlim(0, ticks[-1] + (0 if both else 2))
-    if both:
-        ax.axvline(100, color=GREY, linewidth=0.6)
-        gap = "\N{EM SPACE}" * 3
-        ax.set_xlabel(
-            f"← fewer of the top items{gap}Share of items kept{gap}fewer of the bottom items →"
-        )
-    else:
-        ax.set_xlabel(f"Share of items kept, from the {directions[0]}")
-    mirrored = both & (table["keep"] == "bottom")
-    return table.assign(
-        x=np.where(mirrored, 200 - 100 * table["share"], 100 * table["share"])
-    ).sort_values("x")
+        ends = [checks.choice("keep", keep, ends)]
+    axes = [ax]
+    if len(ends) == 2:
+        place = ax.get_subplotspec()
+        if place is None:
+            left, bottom, width, height = ax.get_position().bounds
+            ax.set_position((left, bottom, 0.48 * width, height))
+            second = (left + 0.52 * width, bottom, 0.48 * width, height)
+            axes.append(ax.figure.add_axes(second, sharey=ax))
+        else:
+            halves = place.subgridspec(*((2, 1) if is_narrow(ax) else (1, 2)))
+            ax.set_subplotspec(halves[0])
+            axes.append(ax.figure.add_subplot(halves[1], sharey=ax))
+        axes[1].spines[["top", "right"]].set_visible(False)
+    large = table["n_items"] >= FEWEST_DRAWN
+    rows = (table[large] if large.any() else table).assign(x=lambda x: 100 * x["share"])
+    for end, each in zip(ends, axes, strict=True):
+        each.set_xticks(range(0, 101, 20), [percent(tick / 100) for tick in range(0, 101, 20)])
+        each.set(xlim=(0, 103), xlabel=f"Share of items kept, from the {end}")
+    return {end: (each, rows[rows["keep"] == end]) for end, each in zip(ends, axes, strict=True)}
+
+
+def legend_over(axes: list["Axes"], columns: int) -> None:
+    """One legend for the panels of `each_end`, which must not widen the first."""
+    legend(axes[0], columns)
+    if (key := axes[0].get_legend()) and len(axes) > 1:
+        key.set_in_layout(False)
+        n_lines = -(-len(key.get_texts()) // columns)
+        for each in axes:
+            each.set_title("\n".join([" "] * n_lines), size="medium")
 
 
 def density(draws: np.ndarray, bandwidth: float | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
-from bayesirr.common.result import Printout, Result
+from bayesirr.common.result import Printout, Result, amount
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.data.scale import why_coarse
 from bayesirr.models.fit import Fit
@@ -137,7 +137,9 @@ def in_figures(factor: float) -> str:
     """A Bayes factor for printing."""
     if np.isnan(factor):
         return ""
-    return f"{factor:.3g}" if factor >= 1e-6 else "under 1e-06"
+    if factor < 1e-6:
+        return "under 1/1,000,000"
+    return amount(float(f"{factor:.3g}")) if factor >= 0.01 else f"1/{as_odds(np.log(factor))}"
 
 
 def as_odds(log_factor: float) -> str:

@@ -1,7 +1,7 @@
 """`overview`: the standard set of analyses of one round, as the report shows them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -13,7 +13,8 @@ from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.comparison import compare_irr
 from bayesirr.models.estimate import estimate_irr
-from bayesirr.models.fitting import fit_criteria, fit_irr, fit_panel
+from bayesirr.models.fit import Fit
+from bayesirr.models.fitting import choose_model, fit_criteria, fit_irr, fit_panel
 from bayesirr.models.joint_prior import PriorChoice
 from bayesirr.models.one_way.likelihood import EXACT_AGREEMENT, OneWayData
 from bayesirr.studies.agreement import agreement
@@ -23,6 +24,7 @@ from bayesirr.studies.restriction import range_restriction
 from bayesirr.studies.sensitivity import prior_sensitivity
 from bayesirr.studies.weighting import weight_sensitivity
 
+TOP_SHARE = 0.2
 NEEDS_STAN = "It needs Stan, and the exact engine was chosen."
 
 
@@ -43,7 +45,7 @@ def overview(
     ratings: Ratings,
     *,
     family: str | None = None,
-    engine: str = "stan",
+    engine: str | None = None,
     prior: PriorChoice = None,
     by: str | None = None,
     mean: Sequence[str] | str | None = None,
@@ -62,7 +64,8 @@ def overview(
     family
         Of the reliability model, as in `fit_irr`.
     engine
-        "exact" needs no Stan, and leaves out the panel model.
+        "exact" needs no Stan, and leaves out the panel model. By default a normal one-way fit is
+        exact and the rest use Stan, so that every section gives the same figure for it.
     prior
         For the reliability model. The panel model keeps its defaults.
     by
@@ -88,10 +91,10 @@ def overview(
     results: list[Result] = [ratings]
     omitted = {}
     agree = OneWayData.of(pre.items).exact_agreement
-    options: dict[str, Any] = {"family": family, "engine": engine, "prior": prior}
-    options |= {"n_draws": n_draws, "seed": seed}
+    options: dict[str, Any] = {"family": family, "prior": prior, "n_draws": n_draws, "seed": seed}
     try:
-        fit = fit_irr(pre, **options)
+        usual = choose_model(pre, "one_way", family, engine=engine, prior=prior).engines[-1]
+        fit = fit_irr(pre, engine=engine or usual, **options)
     except RatingsError as error:
         if funding or error.status != EXACT_AGREEMENT:
             raise
@@ -100,17 +103,17 @@ def overview(
     main = fit
     if fit.model.local:
         try:
-            main = full_range_fit(fit, family=family, prior=prior)
+            main = full_range_fit(fit if engine else _with_stan(fit), family=family, prior=prior)
             results.append(compare_irr(main))
         except RatingsError as error:
             omitted["The full range, and planning"] = str(error)
     results.append(compare_irr(fit))
     results += [evidence_for_zero(fit), main.predictive_check(), agreement(pre, seed=seed)]
     if by is not None:
-        results.append(fit_irr(pre, by=by, **options))
+        results.append(fit_irr(pre, by=by, engine=engine or usual, **options))
     if mean or noise:
         options["family"] = "normal"
-        adjusted = fit_irr(pre, mean=mean, noise=noise, **options)
+        adjusted = fit_irr(pre, mean=mean, noise=noise, engine=engine or "stan", **options)
         results.append(compare_irr(adjusted))
     if ratings.criteria:
         try:
@@ -119,6 +122,7 @@ def overview(
             results.append(fit_criteria(pre, n_draws=n_draws, seed=seed))
         except RatingsError as error:
             omitted["Each criterion"] = str(error)
+    in_slice: list[Any] = []
     if ratings.best is None:
         omitted["Restricted ranges"] = "It was not stated which end of the scale is best."
     elif ratings.slice:
@@ -131,31 +135,40 @@ def overview(
         results.append(
             range_restriction(pre, engine="exact", prior=shared, progress=progress, seed=seed)
         )
+        in_slice = [prior_sensitivity(pre, shares=TOP_SHARE, progress=False, seed=seed)]
     source = pre if prior is None and main is fit else main
     results.append(
         prior_sensitivity(
             source, family=main.model.family, n_draws=n_draws, progress=progress, seed=seed
         )
     )
-    if not main.model.looks_local:
-        results.append(plan_review(main, share_funded=_share_funded(funding)))
-    elif not main.model.local:
-        omitted["Planning"] = pre.selection_note
+    results += [found for found in in_slice if len(found.shifts)]
 
     try:
         if engine == "exact":
             raise RatingsError(NEEDS_STAN)
-        fit = fit_panel(ratings, n_draws=n_draws, progress=progress, seed=seed)
-        results.append(fit)
+        ranking = fit_panel(ratings, n_draws=n_draws, progress=progress, seed=seed)
+        last: list[Result] = [ranking]
     except RatingsError as error:
+        ranking = fit
+        last = []
         omitted["Harsh and lenient raters"] = str(error)
+    share_funded = TOP_SHARE
     if funding:
-        results.append(fit.decide(**funding))
+        decision = ranking.decide(**funding)
+        share_funded = decision.scored["funded"].mean()
+        last.append(decision)
         if ratings.criteria:
-            results.append(weight_sensitivity(ratings, seed=seed, **funding))
-    return [*results, Omitted(omitted)] if omitted else results
+            last.append(weight_sensitivity(ratings, seed=seed, **funding))
+    if not main.model.looks_local:
+        results.append(
+            plan_review(main, share_funded=share_funded if 0 < share_funded < 1 else TOP_SHARE)
+        )
+    elif not main.model.local:
+        omitted["Planning"] = pre.selection_note
+    return [*results, *last, Omitted(omitted)] if omitted else [*results, *last]
 
 
-def _share_funded(funding: dict[str, Any]) -> float:
-    share = funding.get("share")
-    return share if isinstance(share, float) and 0 < share < 1 else 0.2
+def _with_stan(fit: Fit) -> Fit:
+    """The same fit, as a starting point for models that need Stan."""
+    return replace(fit, settings=replace(fit.settings, engine="stan"))

@@ -11,7 +11,7 @@ import scipy
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted
-from bayesirr.common.result import Printout, Result, in_words, marked, percent
+from bayesirr.common.result import Printout, Result, marked, percent
 from bayesirr.data.scale import why_coarse
 from bayesirr.models import coefficients
 from bayesirr.models.base import NextRound
@@ -149,6 +149,7 @@ def plan_review(
         _needed(basis.ranking or basis.agreement, target, probability),
         target,
         probability,
+        share_funded,
         level,
         basis,
         facts,
@@ -288,6 +289,7 @@ class ReviewPlan(Result):
     raters_needed_to_rank: int | None
     target: float
     probability: float
+    share_funded: float
     level: float
     basis: Basis
     _facts: dict[str, str]
@@ -311,10 +313,9 @@ class ReviewPlan(Result):
         uncertain = bool((table["lower"] < table["upper"]).any())
 
         def words(*columns: str) -> list[str]:
-            return [
-                in_words(row) if uncertain else f"{row[0]:.2f}"
-                for row in table[list(columns)].to_numpy()
-            ]
+            said = "{:.0%}" if columns[0] in ("share_truly_top", "probability_clear") else "{:.2f}"
+            form = f"{said} ({said} to {said})" if uncertain else said
+            return [form.format(*row) for row in table[list(columns)].to_numpy()]
 
         shown = table[["n_raters"]].assign(irr_k=words("estimate", "lower", "upper"))
         if uncertain:

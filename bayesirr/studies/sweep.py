@@ -112,7 +112,9 @@ def sweep(
         subsets = leading_subsets(ratings, from_end(order, direction), ends)
         for n, subset in zip(ends, subsets, strict=True):
             seed = checks.child_seed(options.settings.seed, *key(direction, n))
-            jobs.setdefault(key(direction, n), (subset, seed))
+            # The whole round gets the interval that `estimate_irr` gives it with this seed.
+            whole = replace(ratings, columns=pd.DataFrame()), options.settings.seed
+            jobs.setdefault(key(direction, n), (subset, seed) if n < total else whole)
     # Workers get the model without the table's other columns, which may be personal.
     bare = options.model.on(replace(ratings, columns=pd.DataFrame()))
     # The slowest fits start first. Quadrature takes a millisecond, so more threads only contend.

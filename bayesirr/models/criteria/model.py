@@ -32,6 +32,13 @@ class CriteriaPrior:
         """The prior as plain values, for saving."""
         return {"each": [x.record() for x in self.each]}
 
+    def in_words(self) -> str:
+        """The prior as a paper would write it."""
+        return (
+            f"{self.each[0].in_words()}, for the first criterion and likewise for the others; each "
+            "correlation matrix was uniform, with or without a general factor"
+        )
+
     def __str__(self) -> str:
         return (
             f"for the first criterion, and likewise for the others, {self.each[0]}; both "

@@ -13,7 +13,13 @@ from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
 from bayesirr.models.conditional import Conditional
 from bayesirr.models.crossed.likelihood import require_repeated_raters
-from bayesirr.models.joint_prior import in_print, light_concentration, named_priors, with_thresholds
+from bayesirr.models.joint_prior import (
+    in_print,
+    in_prose,
+    light_concentration,
+    named_priors,
+    with_thresholds,
+)
 from bayesirr.models.normal import NormalModel
 from bayesirr.models.ordinal.model import OrdinalModel
 from bayesirr.models.ordinal.next_round import N_DRAWS, WholeScores
@@ -47,6 +53,10 @@ class CrossedOrdinalPrior(PanelPrior):
             return self.parts["irr_1"].quantile(rng.random(n))
         sds = np.array([part.draw(rng, n) for part in self.named().values()])
         return 1 / (1 + np.sum(sds**2, axis=0))
+
+    def in_words(self) -> str:
+        """The prior as a paper would write it."""
+        return in_prose(self.named(), self.concentration)
 
     def __str__(self) -> str:
         shares = f"shares of the scale points ~ Dirichlet({self.concentration:.3g})"

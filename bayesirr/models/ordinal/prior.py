@@ -8,6 +8,7 @@ import numpy as np
 from bayesirr.common.errors import RatingsError, quoted
 from bayesirr.models.joint_prior import (
     in_print,
+    in_prose,
     light_concentration,
     named_priors,
     stan_priors,
@@ -67,6 +68,10 @@ class OrdinalPrior:
         """The prior that `record` described."""
         parts = {name: from_record(part) for name, part in record["parts"].items()}
         return cls(parts, record["concentration"])
+
+    def in_words(self) -> str:
+        """The prior as a paper would write it."""
+        return in_prose(self.parts, self.concentration)
 
     def __str__(self) -> str:
         shares = f"shares of the scale points ~ Dirichlet({self.concentration:.3g})"

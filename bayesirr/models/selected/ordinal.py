@@ -12,7 +12,7 @@ from bayesirr.data.ratings import Ratings
 from bayesirr.data.scale import Patterns, Points
 from bayesirr.models.base import Model, Settings
 from bayesirr.models.coefficients import irr
-from bayesirr.models.joint_prior import in_print
+from bayesirr.models.joint_prior import in_print, in_prose
 from bayesirr.models.ordinal.likelihood import Integral
 from bayesirr.models.ordinal.model import MANY_PATTERNS, Ordinal
 from bayesirr.models.ordinal.prior import OrdinalPrior
@@ -47,6 +47,9 @@ def known_points(ratings: Ratings, sign: int) -> np.ndarray:
 
 class SlicePrior(OrdinalPrior):
     """The ordinal prior on reliability. The thresholds have a smooth prior, not a Dirichlet."""
+
+    def in_words(self) -> str:
+        return f"{in_prose(self.parts)}, with smoothly changing gaps between thresholds"
 
     def __str__(self) -> str:
         return f"{in_print(self.parts)}; gaps between thresholds change smoothly"

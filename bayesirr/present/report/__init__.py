@@ -1,12 +1,9 @@
 """`write_report`: results as one HTML page that needs nothing else to open."""
 
-import base64
-import io
 import platform
-import warnings
 from collections.abc import Iterable, Mapping
-from datetime import date
-from importlib import metadata, resources
+from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +11,18 @@ import pandas as pd
 
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.files import PathLike, replacing, writable
-from bayesirr.common.result import Result, flat, rounded
-from bayesirr.common.version import __version__
+from bayesirr.common.result import Result
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.funding import Funding
 from bayesirr.models.comparison import compare_irr
 from bayesirr.models.fit import Fit
-from bayesirr.present.plots import figure_of
-from bayesirr.present.report.vocabulary import COLUMNS, QUANTITIES, REFERENCES
-from bayesirr.present.view import story_of
+from bayesirr.present.report.render import packed, render
+from bayesirr.present.report.sections import Section
+from bayesirr.present.report.vocabulary import KEY, REFERENCES, TERMS
+from bayesirr.present.report.wording import Wording
+from bayesirr.present.view import PARTS, raters_of, ratings_of
 from bayesirr.studies.overview import overview
 
-MOST_ROWS = 5000
 LIBRARIES = ("cmdstanpy", "numpy", "scipy", "pandas", "matplotlib")
 
 
@@ -34,15 +31,22 @@ def write_report(
     path: PathLike,
     *,
     title: str = "Review scores: reliability report",
+    item_name: str | None = None,
+    rater_name: str | None = None,
+    hide_names: bool = False,
     **options: Any,
 ) -> Path:
-    """Write the design, findings, figures, checks and a methods paragraph to an HTML file.
+    """Write one HTML page: the decision, then reliability, fairness and the technical checks.
 
     Parameters
     ----------
     results
         A result, a list of them, or a mapping from headings to them. Ratings alone are first
         analysed by `overview`, which takes the other options.
+    item_name, rater_name
+        What the page calls them, such as "proposal", or "thesis/theses" with its plural.
+    hide_names
+        Leave every rater's label out of the file.
 
     Returns
     -------
@@ -52,33 +56,66 @@ def write_report(
     --------
     >>> bi.write_report(ratings, "report.html", engine="exact", n_awards=5)
     """
-    import jinja2
-
     writable(path)
+    Wording(item_name, rater_name)
     if isinstance(results, Ratings):
         results = overview(results, **options)
     elif options:
         raise RatingsError(
             f"`{next(iter(options))}` applies only when the report is made from ratings."
         )
-    sections = [_section(heading, result) for heading, result in _headed(results)]
-    methods = list(dict.fromkeys(s["story"].methods for s in sections if s["story"].methods))
-    cited = {key for section in sections for key in section["story"].cites}
-    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    page = engine.from_string(template).render(
-        title=title,
-        today=date.today(),
-        sections=sections,
-        methods=methods,
+    headed = _headed(results)
+    wording = Wording(
+        item_name, rater_name, *_labels([x for _, x in headed], hide_names), hide_names
+    )
+    sections = [Section.of(at, *pair, wording) for at, pair in enumerate(headed)]
+    sections = _without_repeats(sections, [result for _, result in headed])
+    cited = {key for section in sections for key in section.story.cites}
+    order = list(PARTS)
+    page = render(
+        "page.html",
+        title=wording.label(title),
+        sections=sorted(sections, key=lambda section: order.index(section.story.part)),
+        parts={part: wording.prose(heading) for part, heading in PARTS.items()},
+        unfolded=all(section.story.part == "technical" for section in sections),
+        key=wording.prose(KEY),
+        terms=dict(zip(TERMS, wording.each(TERMS.values()), strict=True)),
+        methods=list(dict.fromkeys(x.story.methods for x in sections if x.story.methods)),
         references=[text for key, text in REFERENCES.items() if key in cited],
-        version=__version__,
         versions={"Python": platform.python_version()}
         | {name: metadata.version(name) for name in LIBRARIES},
+        data=packed([section.for_script(wording) for section in sections]),
     )
     with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+        scratch.write_text(page, encoding="utf-8", newline="\n")
     return Path(path)
+
+
+def _without_repeats(sections: list[Section], results: list[Result]) -> list[Section]:
+    """A decision lists every item, and an explorer draws every score, so the ratings need not."""
+    dropped: dict[str, Any] = {}
+    if any(section.story.explanations for section in sections):
+        dropped["tables"] = []
+    if any(section.story.ranges for section in sections):
+        dropped["figures"] = []
+    return [
+        replace(x, **dropped) if isinstance(results[x.number], Ratings) else x for x in sections
+    ]
+
+
+def _labels(results: list[Result], hide_names: bool) -> tuple[frozenset[str], frozenset[str]]:
+    """The user's own text, and the raters' labels if they are to be hidden."""
+    labels: set[str] = set()
+    shown: set[str] = set()
+    for ratings in filter(None, map(ratings_of, results)):
+        shown.update(ratings.item.names, ratings.panels().names)
+        labels.update(map(str, ratings.columns), ratings.criteria.names if ratings.criteria else [])
+    raters = {name for result in results for name in raters_of(result)}
+    # Where raters and items are both numbered, a number in quotes is an item's.
+    secrets = (
+        {x for x in raters if x not in shown or any(map(str.isalpha, x))} if hide_names else ()
+    )
+    return frozenset(labels | shown | raters), frozenset(secrets)
 
 
 def _headed(results: Any) -> list[tuple[str | None, Result]]:
@@ -94,56 +131,17 @@ def _headed(results: Any) -> list[tuple[str | None, Result]]:
             "A report is made from results, or from ratings that `read_ratings` has read."
         )
     # A report of results opens with the ratings behind them, if they all share the same.
-    behind = [x for _, result in pairs if (x := getattr(result, "ratings", None)) is not None]
+    behind = [x for _, result in pairs if (x := ratings_of(result)) is not None]
     if len({x.headline() for x in behind}) == 1 and not any(
         isinstance(x, Ratings) for _, x in pairs
     ):
         pairs.insert(0, (None, behind[0]))
-    return [
-        (heading, compare_irr(x) if isinstance(x, Fit) and not x.model.latent else x)
-        for heading, x in pairs
-    ]
-
-
-def _section(heading: str | None, result: Result) -> dict[str, Any]:
-    story = story_of(result)
-    printout = result.printout()
-    return {
-        "heading": heading or story.question,
-        "story": story,
-        "finding": story.finding or printout.reading,
-        "alert": result.alert,
-        "printout": printout,
-        "figures": [(_picture(result, kind), caption) for kind, caption in story.figures.items()],
-        "tables": [_table(caption, table) for caption, table in printout.tables.items()],
-    }
-
-
-def _picture(result: Result, kind: str) -> str:
-    import matplotlib
-
-    content = io.BytesIO()
-    # Text stays text, so the browser draws any script that matplotlib's own font lacks.
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayesirr"}),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure_of(result, kind).savefig(content, format="svg", dpi=160, metadata={"Date": None})
-    return base64.b64encode(content.getvalue()).decode()
-
-
-def _table(caption: str, table: pd.DataFrame) -> dict[str, Any]:
-    cells = rounded(table.head(MOST_ROWS))
-    if "quantity" in cells:
-        cells["quantity"] = [QUANTITIES.get(name, name) for name in cells["quantity"]]
-    numeric = flat(table).select_dtypes("number").columns
-    return {
-        "caption": caption,
-        "columns": [
-            (COLUMNS.get(name, name[:1].upper() + name[1:].replace("_", " ")), name in numeric)
-            for name in cells
-        ],
-        "rows": cells.to_numpy().tolist(),
-        "n_hidden": len(table) - len(cells),
-    }
+    headed: list[tuple[str | None, Result]] = []
+    for heading, result in pairs:
+        if isinstance(result, Fit) and not result.model.latent:
+            headed.append((heading, compare_irr(result)))
+            if "sd_rater" in result.quantities() and result.ratings.best:
+                headed.append((None, result))
+        else:
+            headed.append((heading, result))
+    return headed

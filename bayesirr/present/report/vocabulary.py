@@ -23,15 +23,21 @@ QUANTITIES = {
     "nonreader_weight_readers": "Non-reader's weight on readers",
 }
 
+_PAIRED = {"raw": "Raw gap", "difference": "Difference", "irr_k": "Mean"}
 COLUMNS = {
     "lower": "From",
     "upper": "To",
     **{method: method.upper() for method in ("reml", "ml", "anova")},
-    **{f"{method}_lower": "From" for method in ("reml", "ml", "anova")},
-    **{f"{method}_upper": "To" for method in ("reml", "ml", "anova")},
-    **{f"{name}_lower": "From" for name in ("raw", "difference", "irr_k")},
-    **{f"{name}_upper": "To" for name in ("raw", "difference", "irr_k")},
+    **{f"{method}_lower": f"{method.upper()} from" for method in ("reml", "ml", "anova")},
+    **{f"{method}_upper": f"{method.upper()} to" for method in ("reml", "ml", "anova")},
+    **{f"{name}_lower": f"{word} from" for name, word in _PAIRED.items()},
+    **{f"{name}_upper": f"{word} to" for name, word in _PAIRED.items()},
     "raw": "Raw gap",
+    "n_ratings": "Scores given",
+    "local factor for zero": "Local Bayes factor for zero",
+    "p_value": "P-value",
+    "shift_k": "Shift for the mean",
+    "use it for": "Use it for",
     "keep": "Kept from the",
     "n_items": "Items",
     "n_raters": "Raters",
@@ -45,6 +51,31 @@ COLUMNS = {
     "probability_clear": "Chance of clearing the cut-off",
     "probability_above": "Chance that it is above 0",
     "share_truly_top": "Funded items that are truly top",
+}
+
+KEY = (
+    "Reliability, or IRR, is the share of the variation in scores that comes from real differences "
+    "between items. A pair of numbers in brackets is an interval: the range in which the true "
+    "value very probably lies. Intervals are 95% unless a table says otherwise."
+)
+
+TERMS = {
+    "IRR": "Inter-rater reliability. At 0 the scores are pure noise, and at 1 raters always agree.",
+    "Adjusted score": "The score that an item would be expected to get from an average rater.",
+    "Truly top": "Among the awards, if every item's merit were known without error.",
+    "Expected rank": "An item's rank, averaged over all the orders that the scores leave "
+    "plausible. 1 is best.",
+    "Latent": "Of the raters' judgements before they are rounded to a point of the scale. These "
+    "are estimated, and not observed.",
+    "Prior and posterior": "What a Bayesian analysis takes to be plausible before it has seen the "
+    "scores, and after.",
+    "REML": "Restricted maximum likelihood: the standard estimate of reliability, which uses no "
+    "prior. Its interval comes from a bootstrap, which repeats it on simulated rounds.",
+    "SD": "Standard deviation: the typical distance from the average.",
+    "k": "The typical number of scores for each item.",
+    "R-hat, effective draws and divergences": "Checks that the computation settled. R-hat should "
+    "be at most 1.01, with 400 or more effective draws and no divergences. The page says so "
+    "plainly if one fails.",
 }
 
 REFERENCES = {

@@ -12,6 +12,7 @@ for _view in (
     "restriction",
     "sensitivity",
     "planning",
+    "ranks",
     "funding",
     "merits",
     "checks",

@@ -117,7 +117,7 @@ def disagreement(result: PredictiveCheck, ax: "Axes") -> None:
     ax.set_ylim(bottom=0)
 
 
-@drawing(ModelComparison, "differences")
+@drawing(ModelComparison, "differences", n_rows=lambda result: len(result.fits))
 def differences(result: ModelComparison, ax: "Axes") -> None:
     """Each model's loss against the best."""
     table = result.table
@@ -137,9 +137,10 @@ def _check(result: PredictiveCheck) -> Story:
     return Story(
         "Does the model describe these scores?",
         "The model was used to simulate many rounds like this one. If the real scores look unlike "
-        "them, its figures deserve less trust.",
+        f"them, its figures deserve less trust. {result.advice}".strip(),
         figures,
         "The model was checked against rounds simulated from its posterior (Gabry et al. 2019).",
+        f"Not wholly. {result.findings}" if result.flagged else result.findings,
         cites=("gabry",),
     )
 

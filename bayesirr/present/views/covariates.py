@@ -63,6 +63,7 @@ def effects_story(fit: Fit) -> Story:
         fit_methods(fit),
         fit.model.details(fit.run, 0.95).reading,
         fit_cites(fit),
+        part="fairness",
     )
 
 

@@ -84,6 +84,7 @@ def _criteria(fit: CriteriaFit) -> Story:
         {"criteria": "The reliability of each criterion and of the total, and how they correlate."},
         fit_methods(fit.total),
         cites=fit_cites(fit.total),
+        part="reliability",
     )
 
 
@@ -95,6 +96,7 @@ def _weights(result: WeightSensitivity) -> Story:
         f"{result.fit.model.title} and with no lottery.",
         {"awards": "The items that some weights fund and others do not."},
         f"The funding rule was also applied under {len(result.weights) - 1} other sets of weights.",
+        part="decision",
     )
 
 

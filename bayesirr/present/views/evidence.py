@@ -30,7 +30,7 @@ COEFFICIENTS = {
 }
 
 
-@drawing(EvidenceForZero, "factors")
+@drawing(EvidenceForZero, "factors", n_rows=lambda result: len(result.priors))
 def factors(result: EvidenceForZero, ax: "Axes") -> None:
     """The Bayes factor under each prior. Those off the scale point outward."""
     table = result.table
@@ -45,16 +45,16 @@ def factors(result: EvidenceForZero, ax: "Axes") -> None:
             (shown, row),
             (0, 6),
             textcoords="offset points",
-            ha="center",
+            ha="left" if shown < 0.01 else "right" if shown > 100 else "center",
             size="small",
         )
     ax.axvspan(1 / 3, 3, color="#ececec", zorder=0)
     ax.set_xscale("log")
-    ax.set_xticks(10.0 ** np.arange(-3, 4), ["1/1000", "1/100", "1/10", "1", "10", "100", "1000"])
+    ax.set_xticks([0.01, 1, 100], ["1/100", "1", "100"])
     ax.minorticks_off()
     ax.set_yticks(range(len(table)), [style.plain(name) for name in table.index])
     ax.set(xlim=(0.3 / _FURTHEST, _FURTHEST / 0.3), ylim=(len(table) - 0.5, -0.7), ylabel="Prior")
-    label = "← items differ      Bayes factor      IRR is zero →"
+    label = "Bayes factor: above 1 favours an IRR of zero"
     if result.is_no_guide(result.log_bayes_factor):
         label += f"\n{table['reading'].iloc[0].capitalize()}"
     ax.set_xlabel(label)
@@ -85,6 +85,8 @@ def _evidence(result: EvidenceForZero) -> Story:
         "The evidence for an IRR of zero was a Bayes factor (Kass and Raftery 1995), with a flat "
         "prior on the mean and several priors on IRR.",
         cites=("kass",),
+        tables={text: x.drop(columns="definition") for text, x in result.printout().tables.items()},
+        part="reliability",
     )
 
 
@@ -99,6 +101,7 @@ def _agreement(result: Agreement) -> Story:
         "2008), with a Bayesian bootstrap of items.",
         result.reading(),
         ("krippendorff", "gwet"),
+        headline=False,
     )
 
 

@@ -1,13 +1,13 @@
 """A funding decision from any fit: the `fund` command."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.result import Printout, Result, percent
+from bayesirr.common.result import Printout, Result
 from bayesirr.data.lists import conflict_pairs, known_labels
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.explanation import Explanation
@@ -16,124 +16,75 @@ from bayesirr.decisions.funding import Funding
 from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import fit_irr
-from bayesirr.present import flags, style
+from bayesirr.present import flags
 from bayesirr.present.flags import FITTING, FOLLOW_UP, FUNDING
 from bayesirr.present.given import Given, Outcome, command
-from bayesirr.present.style import BLUE, GREEN, GREY, INK, YELLOW
-from bayesirr.present.view import Story, drawing, story_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-MOST_PANELS = 8
-DECISIONS = {
-    "fund": ("Fund", GREEN, "o"),
-    "lottery": ("Lottery", YELLOW, "D"),
-    "reserve": ("Reserve", BLUE, "s"),
-    "reject": ("Reject", GREY, "v"),
-}
-
-
-@drawing(Funding, "ranks", "panel")
-def funding(result: Funding, ax: "Axes", *, panel: str | None = None) -> None:
-    """Rank intervals with the decisions and the funding line."""
-    rank_intervals(result.scored, ax, panel, result.pooled, result.level, result.lines())
-
-
-def rank_intervals(
-    table: pd.DataFrame,
-    ax: "Axes",
-    panel: str | None,
-    pooled: bool | str,
-    level: float,
-    lines: pd.Series | None = None,
-) -> None:
-    """Each item's rank interval, panel by panel, with any decisions and funding lines."""
-    table = table.astype({"rank_lower": float, "rank_upper": float})
-    pools = dict(list(table.groupby("panel", sort=False)))
-    if panel is not None:
-        pools = {str(panel): pools[checks.choice("panel", str(panel), list(pools))]}
-    elif pooled:
-        pools = {"all": table}
-    shown = dict(list(pools.items())[:MOST_PANELS])
-    rows = pd.concat(shown.values())
-    sizes = np.array([len(pool) for pool in shown.values()])
-    gap = max(1, len(rows) // 50)
-    starts = 1 + np.r_[0, np.cumsum(sizes + gap)[:-1]]
-    x = np.concatenate([start + np.arange(size) for start, size in zip(starts, sizes, strict=True)])
-    few = len(rows) <= 120
-    decided = "decision" in rows
-    for name, (label, colour, marker) in (
-        DECISIONS if decided else {"": ("Expected rank", BLUE, "o")}
-    ).items():
-        chosen = (rows["decision"] == name).to_numpy() if decided else np.ones(len(rows), bool)
-        if chosen.any():
-            part = rows[chosen]
-            ax.vlines(
-                x[chosen],
-                part["rank_lower"],
-                part["rank_upper"],
-                colors=colour,
-                alpha=0.55,
-                linewidth=1.4 if few else 0.7,
-            )
-            ax.plot(
-                x[chosen],
-                part["expected_rank"],
-                marker,
-                color=colour,
-                markersize=4 if few else 2.2,
-                label=label,
-            )
-    if lines is not None and lines.notna().any():
-        funded = [lines[pool["panel"].iloc[0]] for pool in shown.values()]
-        ax.hlines(
-            funded,
-            starts - 0.5,
-            starts + sizes - 0.5,
-            colors=INK,
-            linewidth=1,
-            linestyles="--",
-            label="Funding line",
-        )
-    where = "Items, by expected rank"
-    if len(shown) > 1:
-        ax.set_xticks(
-            starts + (sizes - 1) / 2, [style.plain(name, 64 // len(shown)) for name in shown]
-        )
-        where += (
-            ", in each panel"
-            if len(pools) == len(shown)
-            else f", in the first {len(shown)} of {len(pools):,} panels"
-        )
-    elif len(rows) <= style.MOST_LABELS:
-        ax.set_xticks(
-            x, [style.plain(name, 18) for name in rows.index], rotation=90, size="x-small"
-        )
-    ax.set(xlabel=where, ylabel=f"Rank (1 is best), with {percent(level)} interval")
-    ax.set_ylim(1.03 * rows["rank_upper"].max() + 0.5, 0.5 - 0.02 * rows["rank_upper"].max())
-    style.whole_ticks(ax, "y")
-    style.legend(ax, 4)
+from bayesirr.present.view import Story, story_of
+from bayesirr.present.views.ratings import scores_table
 
 
 @story_of.register
 def _funding(result: Funding) -> Story:
     on_the_line = result.lottery is True
     source = " (Heyard et al. 2022)" if on_the_line else ""
+    caption = "The items nearest the funding line. Those that cross it could be on either side."
+    if on_the_line:
+        caption = (
+            "The items nearest the funding line. The lottery is among those whose thick bar, which "
+            "holds the likelier half of their possible ranks, reaches the line."
+        )
+    elif result.lottery:
+        caption = "The items ranked nearest the last award. The lottery takes no notice of rank."
+    table = _every_item(result)
+    explanations = {x.item: x for x in result.explanations()}
+    choose = " Choose an item for the full explanation." if explanations else ""
+    others = list(result.printout().tables.items())[1:]
     return Story(
         "Which items should be funded?",
         "Ranks are uncertain, so each item has a chance of being truly top: of belonging among "
         "those funded, were its merit known without error. This list uses the scores alone.",
-        {
-            "ranks": (
-                "Each item's rank and its interval. An interval that crosses the line could "
-                "belong on either side."
-            )
-        },
+        {"line": caption},
         f"The funding rule was {result.rule}{source}.",
         f"{result.outcome}. {result.reading}",
         ("heyard",) if on_the_line else (),
+        part="decision",
+        tables={f"Every item, with its decision and the reason.{choose}": table, **dict(others)},
+        awards=_awards(result),
+        explanations=[explanations[item] for item in table.index] if explanations else [],
     )
+
+
+def _every_item(result: Funding) -> pd.DataFrame:
+    """The workbook's first sheet, with the scores, and with marks where raw means differ."""
+    sheet = result.front_sheets()["Decision"]
+    table = result.table.loc[sheet.index]
+    if result.ratings is not None:
+        scores = scores_table(result.ratings)["Scores"]
+        sheet.insert(list(sheet).index("Mean score"), "Scores", scores)
+    drawn = table.get("in_lottery", False) | table["tied"]
+    luck = np.where(table["funded"], " (won the draw)", " (lost the draw)")
+    sheet["Decision"] += np.where(drawn, luck, "")
+    differs = table["funded"] != table["funded_by_raw_mean"]
+    other_way = np.where(table["funded"], "would not fund", "would fund")
+    sheet["Funded by mean score"] = np.where(differs, other_way, "")
+    sheet = sheet.drop(columns=["In the lottery", "Rank by mean score"], errors="ignore")
+    return sheet.rename(columns={"Funded by mean score": "Raw means differ"}).rename_axis("Item")
+
+
+def _awards(result: Funding) -> dict[str, list[tuple[str, str]]]:
+    """The winners of each panel, best first, and what sets any of them apart."""
+    table = result.scored
+    one_list = result.pooled or table["panel"].nunique() == 1
+    found: dict[str, list[tuple[str, str]]] = {}
+    for item, row in table.sort_values("rank", kind="stable").to_dict("index").items():
+        awards = found.setdefault("" if one_list else row["panel"], [])
+        marks = {
+            "won the draw": row.get("in_lottery") or row["tied"],
+            "not by raw mean": not row["funded_by_raw_mean"],
+        }
+        if row["funded"]:
+            awards.append((str(item), "; ".join(mark for mark, holds in marks.items() if holds)))
+    return found if one_list else {panel: found[panel] for panel in table["panel"].unique()}
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -13,7 +13,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@drawing(GroupedFit, "groups", "level", "quantity")
+def _n_groups(fit: GroupedFit) -> int:
+    return min(len(fit.fits), style.MOST_LABELS)
+
+
+@drawing(GroupedFit, "groups", "level", "quantity", n_rows=_n_groups)
 def groups(fit: GroupedFit, ax: "Axes", *, level: float = 0.95, quantity: str = "irr_1") -> None:
     """One quantity in each group."""
     summary = fit.summary(level=level)
@@ -28,7 +32,7 @@ def groups(fit: GroupedFit, ax: "Axes", *, level: float = 0.95, quantity: str = 
     )
 
 
-@drawing(GroupedFit, "noise", "level")
+@drawing(GroupedFit, "noise", "level", n_rows=_n_groups)
 def noise(fit: GroupedFit, ax: "Axes", *, level: float = 0.95) -> None:
     """Rater noise in each group, on the scale on which it is compared."""
     table = fit.noise(level=level)
@@ -38,7 +42,7 @@ def noise(fit: GroupedFit, ax: "Axes", *, level: float = 0.95) -> None:
     ax.set(xlabel=label, ylabel=style.plain(fit.by))
 
 
-@drawing(GroupedFit, "differences", "level", "quantity")
+@drawing(GroupedFit, "differences", "level", "quantity", n_rows=_n_groups)
 def differences(
     fit: GroupedFit, ax: "Axes", *, level: float = 0.95, quantity: str | None = None
 ) -> None:
@@ -82,4 +86,5 @@ def _groups(fit: GroupedFit) -> Story:
         "is the more direct check.",
         figures,
         f"{methods} Findings were adjusted for their number by Bonferroni's rule.",
+        part="fairness",
     )

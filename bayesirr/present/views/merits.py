@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import INTERVAL, Result, in_words, percent
 from bayesirr.data.ratings import Ratings
+from bayesirr.decisions.feedback import standing
 from bayesirr.decisions.merits import Pooled, checked_pooling
 from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import fit_panel
@@ -16,8 +18,17 @@ from bayesirr.present import flags, style
 from bayesirr.present.flags import FOLLOW_UP, FUNDING, Flag
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, GREY, INK, ORANGE, YELLOW
-from bayesirr.present.view import Story, drawing, fit_cites, fit_methods, plain_story, story_of
-from bayesirr.present.views.funding import Decision, rank_intervals
+from bayesirr.present.view import (
+    Story,
+    anonymous,
+    drawing,
+    fit_cites,
+    fit_methods,
+    plain_story,
+    story_of,
+)
+from bayesirr.present.views.funding import Decision
+from bayesirr.present.views.ranks import rank_intervals
 from bayesirr.studies.validation import CrossValidation, cross_validate
 
 if TYPE_CHECKING:
@@ -67,7 +78,12 @@ def raw_ranks(fit: Fit, ax: "Axes", *, pooled: Pooled = False) -> None:
     style.legend(ax)
 
 
-@drawing(Fit, "raters", "level")
+def _n_named(fit: Fit) -> int:
+    n_raters = len(fit.merit_draws.readers)
+    return n_raters if 9 < n_raters <= style.MOST_LABELS else 9
+
+
+@drawing(Fit, "raters", "level", n_rows=_n_named)
 def raters(fit: Fit, ax: "Axes", *, level: float = 0.95) -> None:
     """Each reader's severity."""
     table = fit.raters(level=level)
@@ -105,33 +121,67 @@ def held_out(result: CrossValidation, ax: "Axes") -> None:
     ax.set_xlabel("Mean squared error of held-out pre-scores")
 
 
+@anonymous.register
+def _numbered(fit: Fit) -> Fit:
+    """Raters are numbered from the harshest, which tells nothing of their labels."""
+    names = pd.Series(range(1, len(fit.merit_draws.readers) + 1), fit.raters().index)
+    hidden = replace(fit)
+    vars(hidden)["merit_draws"] = merits = replace(fit.merit_draws)
+    vars(merits)["readers"] = fit.merit_draws.readers.map(names.map("No. {}".format)).rename(
+        "rater"
+    )
+    return hidden
+
+
+def _rater_table(raters: pd.DataFrame) -> pd.DataFrame:
+    """Those who stand out come first. One score says nothing of a rater, so those are left out."""
+    flags = pd.DataFrame(standing(raters))
+    said = [", ".join(flags.columns[row]).capitalize() for row in flags.to_numpy()]
+    table = pd.DataFrame({"Stands out as": said, "n_ratings": raters["n_ratings"]}, raters.index)
+    table = table.assign(Severity=raters["estimate"], lower=raters["lower"], upper=raters["upper"])
+    table = table.join(raters[["noise", "scale_use", "tracking"]])
+    table = table[flags.any(axis=1) | (table["n_ratings"] > 1) | (len(table) <= 200)]
+    return table.sort_values("Stands out as", key=lambda x: x == "", kind="stable")
+
+
 @story_of.register
-def _panel(fit: Fit) -> Story:
-    summary = fit.summary()
+def _raters(fit: Fit) -> Story:
     raters = fit.raters()
+    unit = fit.merit_draws.unit
+    explanation = "An item can be unlucky in its raters. This model estimates each rater's severity"
+    spread = in_words(fit.summary().loc["sd_rater", INTERVAL])
+    size = f"Raters differ in severity by about {spread} points."
+    if fit.model.for_ranking:
+        size = (
+            f"Differences in severity between raters are {spread} times as large as differences in "
+            "merit between items."
+        )
+        explanation += (
+            " and each panel's use of the scale, and allows for both. It works on a latent scale "
+            "of merit, within panels, so its reliability can differ from that of the raw scores"
+        )
+    figures = {
+        "raters": "Each rater's severity. An interval across zero could be an average rater's.",
+        "raw_ranks": "How ranks change. Items above the line gain from the adjustment.",
+    }
+    table = _rater_table(raters)
+    who = "Each rater" if len(table) == len(raters) else "Each rater with more than one score"
+    caption = (
+        f"{who}. Severity is in {unit}, and above 0 is harsh; for the last three columns, 1 is "
+        "typical. About 1 in 40 stands out in each way by chance"
+    )
     return Story(
         "Are some raters harsher than others?",
-        "An item can be unlucky in its raters. This model estimates each rater's severity and each "
-        "panel's use of the scale, and allows for both. It works on an underlying scale of merit, "
-        "within panels, so its reliability can differ from that of the raw scores.",
-        {
-            "raters": (
-                "Each rater's severity. An interval that crosses zero is consistent "
-                "with an average rater."
-            ),
-            "raw_ranks": (
-                "How ranks change. Items above the line gain from the adjustment, and "
-                "those below it lose."
-            ),
-            "check": "A check of the model: it should reproduce how often each score was given.",
-        },
+        f"{explanation}.",
+        figures,
         fit_methods(fit),
-        f"Differences in severity between raters are {in_words(summary.loc['sd_rater', INTERVAL])} "
-        f"times as large as differences in merit between items. Of {len(raters):,} "
-        "raters, the scores "
-        f"single out {(raters['lower'] > 0).sum() or 'none'} as harsh and "
+        f"{size} Of {len(raters):,} raters, the scores single out "
+        f"{(raters['lower'] > 0).sum() or 'none'} as harsh and "
         f"{(raters['upper'] < 0).sum() or 'none'} as lenient.",
         fit_cites(fit),
+        part="fairness",
+        tables={caption: table}
+        | ({"The model, on its latent scale": fit.summary()} if fit.model.latent else {}),
     )
 
 

@@ -14,6 +14,10 @@ from bayesirr.studies.overview import overview
         {
             "output": Flag("FILE", "default: bayesirr_report.html"),
             "title": Flag("TEXT", "the page's heading"),
+            "item_name": Flag("WORD", "what the page calls an item, such as proposal"),
+            "rater_name": Flag("WORD", "and a rater; give an odd plural after a slash"),
+            "hide_names": Flag("", "leave every rater's label out of the page"),
+            "pages": Flag("FOLDER", "also write a private page for each applicant and reviewer"),
         }
         | flags.FAMILY
         | flags.ENGINE

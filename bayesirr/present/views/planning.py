@@ -79,7 +79,8 @@ def curves(result: ReviewPlan, ax: "Axes") -> None:
 def _plan(plan: ReviewPlan) -> Story:
     explanation = (
         "More raters make the mean score more reliable, with less gained from each. An item is "
-        "truly top if it would be funded were its merit known without error."
+        "truly top if it would be funded were its merit known without error. The plan takes "
+        f"{percent(plan.share_funded, 0)} of items to be funded."
     )
     methods = (
         "IRR was projected to other numbers of raters by the Spearman-Brown formula, and to the "
@@ -100,6 +101,7 @@ def _plan(plan: ReviewPlan) -> Story:
         if plan.raters_needed
         else "",
         ("bartos",),
+        part="reliability",
     )
 
 

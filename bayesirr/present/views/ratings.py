@@ -3,12 +3,14 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from bayesirr.data.inspection import Preview, inspect_file
 from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.remarks import unused_note
 from bayesirr.data.scale import SHORT_SCALE
+from bayesirr.decisions.explanation import as_given, scores_by_item
 from bayesirr.present import style
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, INK
@@ -21,11 +23,11 @@ MOST_DRAWN_ITEMS = 3000
 
 
 @drawing(Ratings, "scores")
-def ordered_scores(ratings: Ratings, ax: "Axes") -> None:
+def ordered_scores(ratings: Ratings, ax: "Axes", rank: str | None = None) -> None:
     """Every score, with items in order of their mean: Figure 1 of Erosheva et al. (2021)."""
     ratings = ratings.pre_scores_or_all()
     means = ratings.items.mean
-    order = best_first(ratings) if ratings.best else np.argsort(means, kind="stable")
+    order = best_first(ratings, rank=rank) if ratings.best else np.argsort(means, kind="stable")
     place = np.argsort(order)[ratings.item.codes]
     step = -(-len(order) // MOST_DRAWN_ITEMS)
     drawn = place % step == 0
@@ -54,7 +56,9 @@ def ordered_scores(ratings: Ratings, ax: "Axes") -> None:
         label="The item's mean",
     )
     sampled = f" (1 in {step:,} is drawn)" if step > 1 else ""
-    ax.set_xlabel(f"Items, from the {'best' if ratings.best else 'lowest'} mean score{sampled}")
+    by = f"the {'best' if ratings.best else 'lowest'} mean score"
+    ax.set_xlabel(f"Items, from {f'the lowest {style.plain(rank)}' if rank else by}{sampled}")
+    ax.set_xlim(0.5, len(order) + 0.5)
     ax.set_ylabel("Score" + (f" ({ratings.best} is best)" if ratings.best else ""))
     if len(points) <= SHORT_SCALE:
         ax.set_yticks(points)
@@ -73,7 +77,16 @@ def _ratings(ratings: Ratings) -> Story:
         {"scores": "Every score. The closer the dots lie to the line, the more the raters agree."},
         f"The data were {ratings.headline()}.",
         " ".join(filter(None, [f"There are {ratings.headline()}.", unused_note(ratings)])),
+        tables={"Every item, with its scores": scores_table(ratings)},
     )
+
+
+def scores_table(ratings: Ratings) -> pd.DataFrame:
+    """Each item's scores and their mean, in the natural order of the labels."""
+    scores = scores_by_item(ratings)
+    names = ratings.item.sorted().names
+    rows = [(", ".join(as_given(scores[x], ratings.grades)), scores[x].mean()) for x in names]
+    return pd.DataFrame(rows, pd.Index(names, name="Item"), ["Scores", "Mean score"])
 
 
 @command("show how a file is read or, with no flags, its columns and a likely command", {})

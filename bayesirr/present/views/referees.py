@@ -14,7 +14,7 @@ from bayesirr.present import flags, style, values
 from bayesirr.present.flags import Flag
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, INK, ORANGE
-from bayesirr.present.view import Story, drawing, kinds_of, plain_story, story_of
+from bayesirr.present.view import Story, anonymous, drawing, kinds_of, plain_story, story_of
 from bayesirr.referees.blacklist import BlacklistThresholds, Record
 from bayesirr.referees.editor import StrategyComparison
 from bayesirr.referees.screening import Screening
@@ -158,7 +158,14 @@ def _screening(result: Screening) -> Story:
         "Referees were screened by bayesirr's own mixture model, which adapts D'Andrea and O'Dwyer "
         "(2017) by estimating ordinary disagreement from the records.",
         cites=("dandrea",),
+        part="fairness",
     )
+
+
+@anonymous.register
+def _numbered(result: Screening) -> Screening:
+    names = pd.Index([f"No. {n + 1}" for n in range(len(result.table))], name="rater")
+    return replace(result, table=result.table.set_axis(names))
 
 
 @story_of.register

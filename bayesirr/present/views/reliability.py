@@ -201,6 +201,7 @@ def _comparison(pair: IrrComparison) -> Story:
         methods,
         _reliability(pair.fit),
         cites,
+        part="reliability",
     )
 
 
@@ -214,6 +215,7 @@ def _estimate(result: IrrEstimate) -> Story:
         f"{result.n_boot:,} bootstrap refits.",
         _reliability(result),
         result.model.cites,
+        part="reliability",
     )
 
 
@@ -223,6 +225,7 @@ def _classical(result: ClassicalIcc) -> Story:
         plain_story(result),
         methods="The six classical intraclass correlations followed Shrout and Fleiss (1979).",
         cites=("shrout",),
+        part="reliability",
     )
 
 

@@ -1,5 +1,6 @@
 """What the prior implies, and whether it matters: the `sensitivity` command."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,7 @@ from bayesirr.present import flags, style, values
 from bayesirr.present.flags import FITTING, FUNDING, Flag
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, GREY, ONE_RATER, ORANGE
-from bayesirr.present.view import Story, drawing, story_of
+from bayesirr.present.view import Story, drawing, plain_story, story_of
 from bayesirr.studies.implied import ImpliedPrior
 from bayesirr.studies.sensitivity import prior_sensitivity
 from bayesirr.studies.sensitivity_results import (
@@ -51,7 +52,7 @@ def overlay(result: PriorSensitivity, ax: "Axes") -> None:
     style.legend(ax, 4)
 
 
-@drawing(PriorSensitivity, "intervals")
+@drawing(PriorSensitivity, "intervals", n_rows=lambda result: min(len(result.fits), 9))
 def by_prior(result: PriorSensitivity, ax: "Axes") -> None:
     """The interval under each prior, and by REML."""
     table = result.table
@@ -65,33 +66,28 @@ def by_prior(result: PriorSensitivity, ax: "Axes") -> None:
 @drawing(RangeSensitivity, "curves", "keep")
 def across_ranges(result: RangeSensitivity, ax: "Axes", *, keep: str | None = None) -> None:
     """The posterior median and upper limit under each prior, against the share kept."""
-    table = style.placed(result.table, ax, keep)
-    marker = "o" if table["share"].nunique() <= 12 else ""
-    for n, name in enumerate(result.options.priors):
-        rows = table[table["prior"] == name]
-        line = style.nth_line(n)
-        ax.plot(
-            rows["x"],
-            rows["estimate"],
-            linewidth=1.5,
+    ends = style.each_end(result.table, ax, keep)
+    marker = "o" if result.table["share"].nunique() <= 12 else ""
+    for each, table in ends.values():
+        for n, name in enumerate(result.options.priors):
+            rows = table[table["prior"] == name]
+            line = style.nth_line(n)
+            line["marker"] = marker
+            label = f" {style.plain(name)}"
+            each.plot(rows["x"], rows["estimate"], linewidth=1.5, markersize=3, label=label, **line)
+            each.plot(rows["x"], rows["upper"], linewidth=0.7, alpha=0.7, markersize=1.5, **line)
+        reml = table[table["method"] == "reml"]
+        each.plot(
+            reml["x"],
+            reml["estimate"],
+            color=ORANGE,
+            linewidth=1.4,
             marker=marker,
             markersize=3,
-            label=f" {style.plain(name)}",
-            **line,
+            label=REML,
         )
-        ax.plot(
-            rows["x"],
-            rows["upper"],
-            linewidth=0.7,
-            alpha=0.7,
-            marker=marker,
-            markersize=1.5,
-            **line,
-        )
-    reml = table[table["method"] == "reml"]
-    ax.plot(reml["x"], reml["estimate"], color=ORANGE, linewidth=1.4, label=REML)
     ax.set_ylabel("IRR: median (thick), upper limit (thin)")
-    style.legend(ax, 4)
+    style.legend_over([each for each, _ in ends.values()], 4)
 
 
 @drawing(DecisionSensitivity, "decisions")
@@ -137,16 +133,37 @@ def _sensitivity(result: PriorSensitivity) -> Story:
         methods += ", and checked by power-scaling (Kallioinen et al. 2024)"
     verdict = "Yes" if result.moves else "No"
     finding = f"{verdict}. Under {len(result.fits)} different assumptions, {result.gaps}."
+    if not result.first.model.local:
+        finding += " That is for the round as a whole."
     if result.first.model.local:
         finding += " That is for the local reliability of this slice, and not that of the review."
     caption = "One rater's reliability under each prior, and by REML, which uses none."
     return Story(
-        "Does the answer depend on the starting assumptions?",
+        "Does the overall figure depend on the starting assumptions?",
         explanation,
         {"intervals": caption},
         f"{methods}.",
         finding if len(result.fits) > 1 else "",
         ("kallioinen",) if scaled else (),
+    )
+
+
+@story_of.register
+def _in_ranges(result: RangeSensitivity) -> Story:
+    shifts = result.shifts
+    if len(shifts) != 1:
+        return replace(plain_story(result), question="Do the assumptions matter in some ranges?")
+    row = shifts.iloc[0]
+    moves = max(row["shift"], row["shift_k"]) > MOVES
+    return Story(
+        f"Does the figure for the {row['keep']} {percent(row['share'])} depend on the assumptions?",
+        "A few items that are much alike say little about reliability, so the prior counts for "
+        "more among them than in the whole round.",
+        methods="It was also repeated under each prior within a restricted range.",
+        finding=f"{'Yes' if moves else 'No'}. Among those {row['n_items']:,} items, estimates and "
+        f"limits differ by up to {row['shift']:.3f} for one rater and {row['shift_k']:.3f} for the "
+        f"mean. We count a gap of over {MOVES} as mattering.",
+        tables={"Reliability of one rater under each prior": result.table[["prior", *INTERVAL]]},
     )
 
 
