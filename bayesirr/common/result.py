@@ -65,7 +65,7 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
     """The table with a named index moved into its columns."""
-    return table.reset_index(drop=not any(table.index.names))
+    return table.reset_index(drop=not any(table.index.names), allow_duplicates=True)
 
 
 @dataclass(frozen=True)

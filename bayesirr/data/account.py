@@ -26,8 +26,13 @@ class Account:
     summaries: list[str] = field(default_factory=list)
     unscored: dict[str, str] = field(default_factory=dict)
     declined: list[list[str]] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
     marks: Marks = field(default_factory=Marks)
     match_case: bool | None = None
+
+    def for_part(self) -> "Account":
+        """What still holds for some of the ratings: how the cells were read."""
+        return Account(missing=self.missing, marks=self.marks, match_case=self.match_case)
 
     def table(self) -> pd.DataFrame:
         """The rows by what became of them. They add up to the rows of the file."""

@@ -12,18 +12,26 @@ import pandas as pd
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, counted, quoted
 from bayesirr.data.cells import ERROR_CELL, Labels, as_text, by_case, folded, read_labels
-from bayesirr.data.numbers import read_numbers
+from bayesirr.data.numbers import Marks, read_numbers
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.scores import BLANKS
 
 MOST_TERMS = 300
-_FACTOR = re.compile(r"factor\((.+)\)")
-_PLAIN_NUMBER = re.compile(r"[^\w]*\d[\d\s.,']*(e[+-]?\d+)?[^\w]*", re.IGNORECASE)
+_FACTOR = re.compile(r"factor\((.+?)(?:, *first *= *(.+))?\)")
+# Bands such as '18-30' and '46+', and text such as '1st year', are labels.
+_PLAIN_NUMBER = re.compile(r"[-−+$€£¥ .]*\d[\d\s.,']*(e[+-]?\d+)?[%€ ]*", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[./]\d\d?[./]\d{4}")
 
 
 def column_name(given: str) -> str:
     """The column behind a covariate such as 'factor(year)'."""
     return found[1] if (found := _FACTOR.fullmatch(given)) else given
+
+
+def spelt_out(ratings: Ratings, given: str) -> str:
+    """A covariate's name, with 'factor' about it if pandas holds its column as categories."""
+    categorical = given in ratings.columns.select_dtypes("category")
+    return f"factor({given})" if categorical else given
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,36 +50,49 @@ class Covariate:
         cells = ratings.labels()[name].text() if own else ratings.other_column(name)
         as_factor = own or name != given
         if cells.dtype.kind in "iuf" and not as_factor and np.isfinite(cells).all():
+            _refuse_codes(ratings, name, cells)
             return cls(name, cells.astype(float))
         labels = read_labels(cells)
         _refuse_gaps(ratings, name, labels)
-        # Text such as '1st year' begins with a number, and is still a label.
+        if not as_factor and all(map(_DATE.fullmatch, labels.names)):
+            raise RatingsError(
+                f"Column '{name}' holds dates. Give a column of periods, or of days or years from "
+                f"the start. If each date is a period, give it as 'factor({name})'."
+            )
         numeric = np.array([bool(_PLAIN_NUMBER.fullmatch(text)) for text in labels.names])
         if as_factor or not numeric.any():
             labels = by_case(labels, ratings.account.match_case, f"values of '{name}'").sorted()
-            return cls(name, labels.codes, tuple(labels.names))
+            found = _FACTOR.fullmatch(given)
+            return cls(name, labels.codes, tuple(labels.names)).led_by(found and found[2])
         first = np.unique(labels.codes, return_index=True)[1]
         numbers = np.full(len(numeric), np.nan)
         try:
-            found = read_numbers(cells[first][numeric], ratings.account.marks)[0]
+            numbers[numeric] = read_numbers(cells[first][numeric], ratings.account.marks)[0]
         except RatingsError as error:
             raise RatingsError(f"Column '{name}': {error}") from None
-        numbers[numeric] = found
         if np.isnan(numbers).any():
             raise RatingsError(
                 f"Column '{name}' has numbers, and also {quoted(labels.names[np.isnan(numbers)])}. "
                 f"Correct those or, if the values are categories, give it as 'factor({name})'."
             )
+        _refuse_codes(ratings, name, numbers[labels.codes])
         return cls(name, numbers[labels.codes])
+
+    def led_by(self, level: str | None) -> "Covariate":
+        """The same factor, with a chosen level as the reference."""
+        if level is None:
+            return self
+        first = self.chosen(level)[0]
+        order = [first, *(at for at in range(len(self.levels)) if at != first)]
+        levels = tuple(self.levels[at] for at in order)
+        return replace(self, values=np.argsort(order)[self.values], levels=levels)
 
     def of(self, ratings: Ratings) -> np.ndarray:
         """The same column of other ratings, in the form of `values`."""
         other = Covariate.read(ratings, f"factor({self.name})" if self.levels else self.name)
         if not self.levels:
             return other.values
-        spelt = {folded(level): at for at, level in enumerate(self.levels)}
-        exact = {level: at for at, level in enumerate(self.levels)}
-        return np.array([exact.get(x, spelt[folded(x)]) for x in other.levels])[other.values]
+        return self.chosen(other.levels)[other.values]
 
     @property
     def terms(self) -> list[str]:
@@ -86,9 +107,19 @@ class Covariate:
         """A user's values, in the form of `values`."""
         given = checks.several(self.name, given)
         if not self.levels:
-            return np.array([checks.number(self.name, value) for value in given])
-        names = [checks.choice(self.name, as_text(value), self.levels) for value in given]
-        return np.array([self.levels.index(name) for name in names])
+            numbers = np.array([checks.number(self.name, value) for value in given])
+            low, high = self.values.min(), self.values.max()
+            if np.any(np.abs(numbers - (low + high) / 2) > high - low):
+                raise RatingsError(
+                    f"'{self.name}' runs from {low:g} to {high:g}, so the ratings say nothing of "
+                    "values far outside that."
+                )
+            return numbers
+        spelt = {folded(level): level for level in self.levels}
+        names = [x if x in self.levels else spelt.get(folded(x), x) for x in map(as_text, given)]
+        return np.array(
+            [self.levels.index(checks.choice(self.name, x, self.levels)) for x in names]
+        )
 
     def typical(self) -> np.ndarray:
         """Every level, or else the 10th, 50th and 90th percentiles."""
@@ -97,32 +128,49 @@ class Covariate:
             return distinct
         return np.unique(np.quantile(self.values, [0.1, 0.5, 0.9], method="inverted_cdf"))
 
-    def check(self, item: Labels) -> None:
+    def check(self, ratings: Ratings) -> None:
         """Refuse a column whose effect the ratings cannot show."""
         if np.ptp(self.values) == 0:
             raise RatingsError(f"Column '{self.name}' has one value throughout. Leave it out.")
         distinct, level = np.unique(self.values, return_inverse=True)
         if not self.levels and len(distinct) > 2:
             return
-        pairs = np.unique(level * len(item.names) + item.codes)
-        lone = np.bincount(pairs // len(item.names)) == 1
-        if lone.any():
-            names = np.array(self.levels or [as_text(x) for x in distinct], object)[lone]
-            raise RatingsError(
-                f"In column '{self.name}', {quoted(names)} {'is' if len(names) == 1 else 'are'} "
-                "seen for one item only, so its effect cannot be told from that item's. Correct "
-                "it, merge it with another level, or leave those rows out with `where`."
-            )
+        for role, labels in (("item", ratings.item), ("rater", ratings.rater)):
+            if labels is None:
+                continue
+            pairs = np.unique(level * len(labels.names) + labels.codes)
+            lone = np.bincount(pairs // len(labels.names)) == 1
+            # A level for every rater is a way to ask for those raters' own effects.
+            if lone.any() and not (role == "rater" and lone.all()):
+                names = np.array(self.levels or [as_text(x) for x in distinct], object)[lone]
+                raise RatingsError(
+                    f"In column '{self.name}', {quoted(names)} {'are' if lone.sum() > 1 else 'is'} "
+                    f"seen for one {role} only, so its effect cannot be told from that {role}'s. "
+                    "Correct it, merge it with another level, or leave those rows out with `where`."
+                )
+
+
+def _refuse_codes(ratings: Ratings, name: str, values: np.ndarray) -> None:
+    """A number in `missing` is a gap here if it looks like a code, as −99 does and 0 does not."""
+    for code in read_numbers(ratings.account.missing, Marks("."))[0]:
+        others = values[values != code]
+        if (code < 0 or code >= 99) and len(others) and not others.min() < code < others.max():
+            _refuse(ratings, name, values == code)
 
 
 def _refuse_gaps(ratings: Ratings, name: str, labels: Labels) -> None:
-    gaps = [folded(text) in BLANKS or bool(ERROR_CELL.fullmatch(text)) for text in labels.names]
-    if (blank := np.array(gaps)[labels.codes]).any():
+    words = [*BLANKS, *(folded(x) for x in ratings.account.missing if x[:1].isalpha())]
+    gaps = [folded(text) in words or bool(ERROR_CELL.fullmatch(text)) for text in labels.names]
+    _refuse(ratings, name, np.array(gaps)[labels.codes])
+
+
+def _refuse(ratings: Ratings, name: str, blank: np.ndarray) -> None:
+    if blank.any():
         items = ratings.item.take(blank).names
         raise RatingsError(
             f"Column '{name}' has no value for {counted(int(blank.sum()), 'rating')}, of "
-            f"{quoted(items)}. No rating is dropped unasked. Fill each gap, with a level such as "
-            "'unknown' if need be, or remove those rows."
+            f"{quoted(items)}. No rating is dropped. Fill each gap, with a level of its own "
+            "if need be, or remove those rows."
         )
 
 
@@ -139,7 +187,7 @@ class Terms:
         """From the columns of the ratings, refusing any set that cannot be estimated."""
         terms = cls([Covariate.read(ratings, name) for name in names], len(ratings))
         for covariate in terms.covariates:
-            covariate.check(ratings.item)
+            covariate.check(ratings)
         if len(terms.names) > MOST_TERMS:
             raise RatingsError(
                 f"The covariates have {len(terms.names):,} terms, over the limit of {MOST_TERMS}."

@@ -77,6 +77,10 @@ class Criteria:
         return np.linspace(own[0], own[-1], n_steps + 1)
 
     def __str__(self) -> str:
+        n_partial = np.isnan(self.values).any(axis=1).sum()
+        return self._mean() + (f" ({n_partial:,} lack some, and use the rest)" if n_partial else "")
+
+    def _mean(self) -> str:
         if np.ptp(self.weights) == 0:
             return f"the mean of {listed(self.names, most=MOST_CRITERIA)}"
         shares = [percent(round(weight, 3)) for weight in self.weights]

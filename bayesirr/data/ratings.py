@@ -124,7 +124,7 @@ class Ratings(Result):
         """The ratings picked by a mask or by positions."""
         labels: dict[str, Any] = {name: found.take(keep) for name, found in self.labels().items()}
         columns = self.columns.iloc[keep] if len(self.columns) else self.columns
-        account = Account(marks=self.account.marks, match_case=self.account.match_case)
+        account = self.account.for_part()
         score = self.score[keep]
         cut = self.slice
         if cut is not None and len(score) != len(self):

@@ -11,7 +11,7 @@ from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, quoted
 from bayesirr.data import faults
 from bayesirr.data.account import USED, Account
-from bayesirr.data.cells import Labels, by_case, folded, read_labels
+from bayesirr.data.cells import Labels, as_text, by_case, folded, read_labels
 from bayesirr.data.criteria_cells import CriteriaCells
 from bayesirr.data.layouts import Layout, reshaped
 from bayesirr.data.numbers import Marks
@@ -128,6 +128,7 @@ def read_ratings(
     table = open_table(source, wanted, sheet, encoding, scores)
 
     reading = _Reading(table, layout.completed(table), match_case, decimal)
+    reading.account.missing.extend(filter(None, map(as_text, codes)))
     if where is not None:
         reading.skip_rows("not chosen by `where`", np.flatnonzero(not_chosen(table, where)))
     if layout.criteria:

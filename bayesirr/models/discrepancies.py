@@ -36,6 +36,11 @@ class Histogram:
         middles = values[0] + np.ptp(values) * (np.arange(N_BINS) + 0.5) / N_BINS
         return cls(middles, middles.tolist(), False)
 
+    def beyond(self, scores: np.ndarray) -> np.ndarray:
+        """Which scores are more than half a step past either end."""
+        low, high = self.points[[0, -1]] + np.diff(self.points)[[0, -1]] * [-0.5001, 0.5001]
+        return (scores < low) | (scores > high)
+
     def point(self, scores: np.ndarray) -> np.ndarray:
         """The nearest point to each score. The two end points take all that lies beyond them."""
         return np.searchsorted(midpoints(self.points), scores)
@@ -61,7 +66,11 @@ class Measures:
     def __call__(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         points = self.histogram.points
         point = self.histogram.point(scores)
-        counts = np.bincount(self.stage * len(points) + point, None, len(self.stages) * len(points))
+        cells = self.stage * len(points) + point
+        if self.histogram.whole:
+            # A score that no rater could give is a fault of the model, and counts for no point.
+            cells = cells[~self.histogram.beyond(scores)]
+        counts = np.bincount(cells, minlength=len(self.stages) * len(points))
         scores = (points[point] if self.histogram.whole else scores)[self.pre]
         items = ItemScores.of(self.item, scores)
         means = items.mean[self.repeated]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesirr.common.errors import listed
+from bayesirr.common.errors import counted, listed
 from bayesirr.common.result import Printout, Result, amount, percent
 from bayesirr.models.base import Model
 from bayesirr.models.discrepancies import Measures, beside, p_value
@@ -86,8 +86,11 @@ class PredictiveCheck(Result):
         if aspect == "histogram":
             score = row["score"] if isinstance(row["score"], str) else _figure(row["score"])
             stage = f" at the {row['stage']} stage" if table["stage"].nunique() > 1 else ""
-            near = "" if self.whole_scores else "about "
-            return f"A score of {near}{score} was given {seen} times{stage}, {expected}."
+            times = counted(int(row["observed"]), "time")
+            if not self.whole_scores:
+                half = (table["score"].iloc[1] - table["score"].iloc[0]) / 2
+                score = f"{_figure(row['score'] - half)} to {_figure(row['score'] + half)}"
+            return f"A score of {score} was given {times}{stage}, {expected}."
         if aspect == "item_means":
             return f"The {row['percentile']:.0f}th percentile of item means is {seen}, {expected}."
         if aspect == "disagreement":
@@ -107,6 +110,8 @@ class PredictiveCheck(Result):
         model = self.model
         shape = set(self.misfits) - {"raters"}
         steps = []
+        if "histogram" in shape and not self.whole_scores:
+            steps.append("a look at the most extreme scores, for slips")
         if model.looks_local:
             steps.append("`selected`, since the items were selected or look it")
         elif shape and model.family == "normal":
@@ -144,15 +149,13 @@ class PredictiveCheck(Result):
         facts = {"Data": self.model.ratings.headline()}
         facts["Method"] = f"{N_REPLICATES} rounds simulated from the fit, seed {self.seed}"
         caption = "The share of simulated rounds that are as unusual as the real one"
-        notes = [
-            "A large round shows even slight misfit. `compare_models` says what a change gains."
-        ]
+        notes = ["The test does not say how much a misfit matters. `compare_models` does."]
         return Printout(
             f"Predictive check of the {self.model.title}",
             facts,
             {caption: self.tests.rename(ASPECTS)},
             self.reading,
-            notes if self.flagged else [],
+            notes if self.flagged and self.whole_scores else [],
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:

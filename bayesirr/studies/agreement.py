@@ -10,7 +10,6 @@ from bayesirr.common import checks
 from bayesirr.common.result import Printout, Result, amount, in_words, interval_table, percent
 from bayesirr.data.cells import same_members
 from bayesirr.data.ratings import Ratings, require_ratings
-from bayesirr.data.scale import is_bounded
 from bayesirr.models.estimate import MOST_BOOT, bootstrap_intervals
 from bayesirr.models.one_way.likelihood import OneWayData
 from bayesirr.models.selected.cut import common_step
@@ -60,7 +59,17 @@ def agreement(ratings: Ratings, *, n_boot: int = 2000, seed: int | None = None) 
         found.append(
             table.coefficients(rng.gamma(shapes, size=(len(shapes), min(batch, n_boot - done))))
         )
-    return Agreement(ratings, np.hstack(found), table.step, seed)
+    return Agreement(ratings, np.hstack(found).round(12) + 0.0, table.step, seed)
+
+
+def _step(ratings: Ratings) -> float | None:
+    """One step of the scale that raters used, which for criteria is that of each."""
+    if ratings.scale is not None:
+        return float(np.diff(ratings.points).max())
+    given = ratings.criteria.values if ratings.criteria else ratings.score
+    values = np.unique(given[~np.isnan(given)])
+    whole = np.array_equal(values, values.round())
+    return common_step(values) if whole or len(values) <= given.size / 2 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,15 +102,15 @@ class _Table:
         ]
         counts = scipy.sparse.csr_array(scipy.sparse.vstack([real, imagined]))
 
-        step = None
-        place = values
-        if ratings.scale is not None:
-            place = np.searchsorted(ratings.points, values)
-            step = float(np.diff(ratings.points).max())
-        elif is_bounded(ratings) and (step := common_step(values)):
-            place = np.round((values - values[0]) / step)
-        neighbours = scipy.sparse.diags_array(1.0 * (np.diff(place) == 1), offsets=1)
-        near = 2 * (counts @ neighbours).multiply(counts).sum(axis=1)
+        step = _step(ratings)
+        near = np.zeros(counts.shape[0])
+        if step:
+            place = np.searchsorted(ratings.points, values) * step if ratings.scale else values
+            reach = np.searchsorted(place, place + step * (1 + 1e-6)) - at
+            # Each score, against those above it by at most a step.
+            for gap in range(1, reach.max()):
+                above = scipy.sparse.diags_array(1.0 * (reach[:-gap] > gap), offsets=gap)
+                near += 2 * (counts @ above).multiply(counts).sum(axis=1)
         standard = (values - values.mean()) / np.ptp(values)
         n_items = np.r_[n_items, np.zeros(imagined.shape[0])]
         return cls(counts, n_items, prior, standard, len(ratings.scale or values), step, near)

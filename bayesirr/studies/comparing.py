@@ -14,6 +14,7 @@ from bayesirr.common.result import Printout, Result
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.scale import is_bounded
 from bayesirr.models.conditional import WholeScores
+from bayesirr.models.criteria.fit import CriteriaFit
 from bayesirr.models.fit import Fit, Request
 from bayesirr.stan.jobs import run_jobs
 
@@ -74,6 +75,8 @@ def compare_models(
 
 
 def _require_comparable(name: str, fit: Fit, first: Fit) -> None:
+    if isinstance(fit, CriteriaFit):
+        raise RatingsError(f"'{name}' predicts every criterion. Fit their total with `fit_irr`.")
     if not isinstance(fit, Fit):
         raise RatingsError(
             f"'{name}' is not a result of `fit_panel`, or of `fit_irr` without `by`."
@@ -81,8 +84,8 @@ def _require_comparable(name: str, fit: Fit, first: Fit) -> None:
     model = fit.model
     if not model.comparable:
         raise RatingsError(
-            f"'{name}' cannot leave out one item at a time. That takes a fit of one score to "
-            "pre-scores alone, without `selected`, and not in two steps."
+            f"'{name}' cannot leave out one item at a time. It is a fit of the {model.title}, and "
+            "that takes one of a single score to pre-scores alone, with no `selected` or two steps."
         )
     if not np.allclose(model.scores, fit.ratings.score, rtol=1e-9):
         raise RatingsError(
@@ -146,8 +149,17 @@ class _LeftOut:
         high = np.random.default_rng(seed).permutation(np.flatnonzero(~(k <= HIGH_K)))
         folds = np.array_split(high, min(len(high), MOST_REFITS)) if len(high) else []
         settings = replace(fit.settings, parallel=False)
-        requests = [Request(fit.model.without(items), fit.prior, settings) for items in folds]
-        refits = run_jobs(Request.fit, requests, label="Refits", progress=progress and bool(folds))
+
+        def without(items: np.ndarray) -> Fit:
+            try:
+                return Request(fit.model.without(items), fit.prior, settings).fit()
+            except RatingsError as error:
+                raise RatingsError(
+                    f"The fit rests on {quoted(ratings.item.names[items])} so heavily that it "
+                    f"cannot be compared by leaving items out. Without it: {error}"
+                ) from None
+
+        refits = run_jobs(without, folds, label="Refits", progress=progress and bool(folds))
         for items, refit in zip(folds, refits, strict=True):
             unseen = ratings.subset(np.isin(ratings.item.codes, items))
             predicted = _predictions(refit, unseen, values, seed)[1]

@@ -13,6 +13,7 @@ from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import Printout, Result, amount
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.data.scale import why_coarse
+from bayesirr.models.criteria.fit import CriteriaFit
 from bayesirr.models.fit import Fit
 from bayesirr.models.one_way.likelihood import OneWayData
 from bayesirr.models.priors import BetaIRR, Prior
@@ -38,7 +39,7 @@ METHODS = {
 
 
 def evidence_for_zero(
-    ratings: Ratings | Fit,
+    ratings: Ratings | Fit | CriteriaFit,
     *,
     priors: Mapping[str, Any] | Iterable[Prior] | Prior | None = None,
     model: str | None = None,
@@ -74,6 +75,7 @@ def evidence_for_zero(
     ----------
     Kass and Raftery (1995), Journal of the American Statistical Association 90, 773–795.
     """
+    ratings = ratings.total if isinstance(ratings, CriteriaFit) else ratings
     if isinstance(ratings, Fit):
         own = ratings.model
         model = model or own.effects
@@ -237,14 +239,11 @@ class EvidenceForZero(Result):
             f"There is {verdict(found)}: the scores are {as_odds(found)} times as likely "
             f"{sides[0]} as {sides[1]}."
         )
-        others = np.array(list(self.log_factors.values()))
-        if len(others) > 1:
-            same = len({*np.sign(others) * (np.abs(others) >= np.log(3))}) == 1
-            text += (
-                " Every prior points the same way."
-                if same
-                else " That depends on the prior, so say beforehand what IRR was expected."
-            )
+        leanings = {np.sign(x) * (abs(x) >= np.log(3)) for x in self.log_factors.values()}
+        if len(leanings) > 1:
+            text += " That depends on the prior, so say beforehand what IRR was expected."
+        elif len(self.log_factors) > 1:
+            text += " The other priors agree."
         if found >= np.log(3):
             text += (
                 " It cannot rule out a small IRR, and it holds only if these are all the items, "

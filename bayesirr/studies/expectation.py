@@ -14,6 +14,7 @@ from bayesirr.common.result import Printout, Result, percent
 from bayesirr.data.design import ItemScores
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.base import Model
+from bayesirr.models.criteria.fit import CriteriaFit
 from bayesirr.models.discrepancies import Measures, beside
 from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import choose_model
@@ -23,7 +24,7 @@ FIGURES = ("mean score", "SD of item means", "SD within items")
 
 
 def prior_predictive(
-    ratings: Ratings | Fit,
+    ratings: Ratings | Fit | CriteriaFit,
     *,
     prior: Any = None,
     model: str = "one_way",
@@ -53,6 +54,7 @@ def prior_predictive(
     ----------
     Gabry, Simpson, Vehtari, Betancourt and Gelman (2019), J. R. Stat. Soc. A 182, 389–402.
     """
+    ratings = ratings.total if isinstance(ratings, CriteriaFit) else ratings
     if isinstance(ratings, Fit):
         chosen = ratings.model
         prior = ratings.prior if prior is None else prior
@@ -64,19 +66,15 @@ def prior_predictive(
     seed = checks.seed(seed)
     rng = np.random.default_rng(seed)
     measures = Measures(chosen.ratings, chosen.scores)
-    ends = measures.histogram.points[[0, -1]] + np.diff(measures.histogram.points)[[0, -1]] / [
-        -2,
-        2,
-    ]
     counts = []
     figures = []
     draws = chosen.draw_prior(prior, N_REPLICATES, rng)
     for scores in chain([chosen.scores], chosen.prior_replicates(draws, rng)):
-        counts.append(measures(scores)["histogram"])
+        counts.append(measures(scores.clip(*measures.histogram.points[[0, -1]]))["histogram"])
         pre = scores[measures.pre]
         items = ItemScores.of(measures.item, pre)
         within = np.sqrt(items.within.sum() / np.sum(items.size - 1))
-        outside = np.mean((scores < ends[0] - 1e-9) | (scores > ends[1] + 1e-9))
+        outside = measures.histogram.beyond(scores).mean()
         figures.append([pre.mean(), items.mean.std(ddof=1), within, outside])
     table = beside(measures.rows()["histogram"], np.array(counts), level)
     rows = pd.DataFrame(index=pd.Index(FIGURES, name="figure"))
@@ -110,10 +108,14 @@ class PriorPredictive(Result):
         missed = table.index[~table["observed"].between(table["lower"], table["upper"])]
         text = "The prior has room for scores like these."
         if len(missed):
+            rows = table.loc[missed]
+            loose = (rows["observed"] < rows["lower"]) & (rows["upper"] > 10 * rows["lower"].abs())
+            meaning = "Check that the prior suits the units of the scores."
+            if loose.all() and "mean score" not in missed:
+                meaning = "The prior allows far more spread than that, as a weak one may."
             text = (
                 f"The real {listed(missed)} {'is' if len(missed) == 1 else 'are'} outside the "
-                f"prior's {percent(self.level)} interval. Check that the prior suits the units of "
-                "the scores."
+                f"prior's {percent(self.level)} interval. {meaning}"
             )
         if self.share_outside >= 0.005:
             text += f" It puts {percent(self.share_outside, 0)} of scores beyond their range"

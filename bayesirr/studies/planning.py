@@ -15,6 +15,7 @@ from bayesirr.common.result import Printout, Result, marked, percent
 from bayesirr.data.scale import why_coarse
 from bayesirr.models import coefficients
 from bayesirr.models.base import NextRound
+from bayesirr.models.criteria.fit import CriteriaFit
 from bayesirr.models.fit import Fit
 from bayesirr.models.fitting import fit_irr
 from bayesirr.models.priors import BetaIRR
@@ -53,7 +54,7 @@ def full_range_fit(local: Fit, **options: Any) -> Fit:
 
 
 def plan_review(
-    fit: Fit | float | BetaIRR | None = None,
+    fit: Fit | CriteriaFit | float | BetaIRR | None = None,
     *,
     irr: float | BetaIRR | None = None,
     n_raters: Iterable[float] | float = range(1, 9),
@@ -95,6 +96,7 @@ def plan_review(
     ----------
     Bartoš and Martinková (2024), doi:10.1111/bmsp.12343.
     """
+    fit = fit.total if isinstance(fit, CriteriaFit) else fit
     if (fit is None) == (irr is None):
         raise RatingsError("Give a result of `fit_irr`, or an assumed `irr`, and not both.")
     source: Any = irr if fit is None else fit

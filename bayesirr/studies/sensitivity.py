@@ -15,6 +15,7 @@ from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.decisions.policy import FundingRule
 from bayesirr.models.base import Model, Settings
+from bayesirr.models.criteria.fit import CriteriaFit
 from bayesirr.models.estimate import estimate_irr
 from bayesirr.models.fit import Fit, Request
 from bayesirr.models.fitting import choose_model
@@ -34,7 +35,7 @@ SAME_PRIOR = "as fitted, new seed"
 
 
 def prior_sensitivity(
-    source: Ratings | Fit,
+    source: Ratings | Fit | CriteriaFit,
     *,
     priors: Mapping[str, Any] | Iterable[Prior] | None = None,
     model: str | None = None,
@@ -84,6 +85,7 @@ def prior_sensitivity(
     """
     seed = checks.seed(seed)
     named = _named(priors)
+    source = source.total if isinstance(source, CriteriaFit) else source
     checks.probabilities(level)
     if shares is None and (keep is not None or rank is not None):
         raise RatingsError(

@@ -63,7 +63,8 @@ def weight_sensitivity(
     if alternatives is None:
         alternatives = _usual(criteria)
     if not isinstance(alternatives, Mapping) or {AS_GIVEN, *_SUMMARY} & set(alternatives):
-        raise RatingsError("`alternatives` must map names of your own to lists of weights.")
+        taken = quoted([AS_GIVEN, *_SUMMARY])
+        raise RatingsError(f"`alternatives` must map names other than {taken} to weights.")
     settings = replace(fit.settings, parallel=False)
     models = {str(name): fit.model.on(ratings.reweighted(x)) for name, x in alternatives.items()}
     refits = run_jobs(

@@ -216,6 +216,17 @@ def test_units_and_row_order_change_nothing():
         ),
         (lambda t: {"effort": 3}, {}, "one value throughout"),
         (lambda t: {"effort": 2 * t["score"]}, {}, "can be worked out from"),
+        (lambda t: {"effort": "2024-01-0" + t["rater"].str[1:]}, {}, "holds dates"),
+        (
+            lambda t: {"field": np.where(t["rater"] == "R1", "chair", "member")},
+            {},
+            "one rater only",
+        ),
+        (
+            lambda t: {"score": t["score"].mask(t["field"] == "law", 5)},
+            {"noise": "field"},
+            "agree exactly",
+        ),
         (lambda t: {}, {"mean": "feild"}, "field"),
         (lambda t: {}, {"model": "crossed"}, "for the one-way model"),
         (lambda t: {}, {"family": "ordinal"}, "neither"),
@@ -228,3 +239,20 @@ def test_what_cannot_be_estimated_is_refused(change, options, message):
     table = described()
     with pytest.raises(bi.RatingsError, match=message):
         bi.fit_irr(read(table.assign(**change(table))), **{"mean": ["field", "effort"]} | options)
+
+
+def test_categories_and_codes_are_read_as_they_were_meant():
+    table = described()
+    bands = table["field"].map({"arts": "18-30", "law": "31-45", "maths": "46+"})
+    for column, name, terms in (
+        (bands, "x", ["x[31-45]", "x[46+]"]),
+        (pd.Categorical(bands.str[0].astype(int)), "x", ["x[3]", "x[4]"]),
+        (table["field"], "factor(x, first=law)", ["x[arts]", "x[maths]"]),
+    ):
+        found = bi.estimate_irr(read(table.assign(x=column)), mean=name, n_boot=0).effects()
+        assert found["term"].tolist()[1:] == terms
+    plain = bi.estimate_irr(read(table), mean="field", n_boot=0).effects()
+    assert found["estimate"][1] == pytest.approx(-plain["estimate"][1])
+    coded = read(table.assign(effort=table["effort"].mask(table.index == 0, -99)), missing=-99)
+    with pytest.raises(bi.RatingsError, match="no value for 1 rating"):
+        bi.estimate_irr(coded, mean="effort")

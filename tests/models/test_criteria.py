@@ -133,7 +133,7 @@ def test_awards_that_depend_on_the_weights_are_named():
     profiles = {"sure": [9, 9], "bold": [8, 3], "safe": [3, 8.5]} | {
         f"x{n}": [2, 2] for n in range(9)
     }
-    rows = [(name, a + d, b - d / 2) for name, (a, b) in profiles.items() for d in (-0.1, 0.1)]
+    rows = [(name, a + d, b - d / 5) for name, (a, b) in profiles.items() for d in (-0.1, 0.1)]
     ratings = read(pd.DataFrame(rows, columns=["item", "c0", "c1"]), score=NAMES[:2], summaries=[])
     found = bi.weight_sensitivity(ratings, n_awards=2, lottery=True, seed=1)
     assert found.depends_on_weights.tolist() == ["safe", "bold"]

@@ -162,3 +162,12 @@ def test_agreement_intervals_cover(shares):
 def test_perfect_agreement_on_few_items_is_not_certain():
     found = bi.agreement(from_rows([[1, 1], [2, 2], [1, 1], [2, 2]]), seed=1).summary()
     assert (found["estimate"] == 1).all() and found.loc["kappa", "lower"] < 0.5
+
+
+def test_one_step_is_that_of_the_raters_own_scale():
+    assert bi.agreement(from_rows([[3, 7], [5, 6], [8, 9]])).summary().loc[
+        "within_one", "estimate"
+    ] == pytest.approx(2 / 3)
+    table = pd.DataFrame({"item": list("aabb"), "x": [1, 2, 1, 3], "y": [1, 2, 2, 3]})
+    found = bi.agreement(bi.read_ratings(table, score=["x", "y"]))
+    assert found.step == 1 and found.summary().loc["within_one", "estimate"] == 0.5

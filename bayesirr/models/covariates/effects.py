@@ -11,7 +11,7 @@ import scipy
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError, quoted
 from bayesirr.common.result import INTERVAL, in_words, percent
-from bayesirr.data.covariates import Terms
+from bayesirr.data.covariates import Terms, column_name
 from bayesirr.data.scale import is_bounded
 from bayesirr.models.base import Details
 from bayesirr.models.coefficients import irr
@@ -103,6 +103,8 @@ def _evenly(n: int) -> np.ndarray:
 def irr_at(terms: Terms, run: Run, values: Any, k: float, level: float) -> pd.DataFrame:
     """The table of `Fit.irr_at`."""
     by_name = {covariate.name: covariate for covariate in terms.covariates}
+    if isinstance(values, Mapping):
+        values = {column_name(str(name)): given for name, given in values.items()}
     if values is None:
         sets = [{name: covariate.typical()} for name, covariate in by_name.items()]
     elif isinstance(values, Mapping) and values and set(values) <= set(by_name):
@@ -201,6 +203,8 @@ def details(regression: Regression, terms: dict[str, Terms], run: Run, level: fl
     table = posterior(regression, terms, run, level)
     tables = {"effects": (caption(level), table)}
     text = reading(table, level, is_bounded(regression.ratings))
+    if not run.diagnostics.converged:
+        text = "The fit did not converge, so no effect is called clear."
     if terms["mean"].names:
         plain = _alone(regression, Terms([], len(regression.ratings))).reml.relative
         text = f"With no covariates, REML gives {plain / (1 + plain):.2f} for one rater. {text}"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesirr.common.errors import RatingsError, listed, quoted
 from bayesirr.data.cells import same_members
-from bayesirr.data.covariates import Terms, column_name, saved_columns
+from bayesirr.data.covariates import Terms, column_name, saved_columns, spelt_out
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.scale import why_coarse
 from bayesirr.decisions.likeness import Likeness
@@ -27,6 +27,8 @@ from bayesirr.stan.sampling import Draws, Effort, Run, each_draw
 
 EFFORT = Effort(n_draws=4000, n_warmup=100, adapt_delta=0.85, options={"metric": "unit_e"})
 MOST_ROWS = 200_000
+# The most that one rating's noise SD may be of another's.
+_MOST_CONTRAST = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,9 @@ class Covariates(NormalModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         for part in ("mean", "noise"):
-            object.__setattr__(self, part, tuple(map(str, getattr(self, part))))
+            object.__setattr__(
+                self, part, tuple(spelt_out(self.ratings, str(x)) for x in getattr(self, part))
+            )
         if self.noise and len(np.unique(self.ratings.score)) <= 3:
             raise RatingsError(
                 "With two or three different scores, a change in noise cannot be told from a "
@@ -76,6 +80,13 @@ class Covariates(NormalModel):
             raise RatingsError(
                 f"The scores can be worked out from {quoted(self.mean)}, so no noise is left. "
                 "Leave out the column that repeats them."
+            )
+        if self.noise and np.ptp(found.noise @ found.reml.noise_effects) > np.log(_MOST_CONTRAST):
+            column = self.terms["noise"].owners[np.abs(found.reml.noise_effects).argmax()]
+            raise RatingsError(
+                f"For some values of {quoted([column])}, the raters agree exactly or nearly so, as "
+                "consensus scores do. Their noise cannot be estimated. Leave those rows out with "
+                "`where`, or that column out of `noise`."
             )
         return found
 

@@ -61,6 +61,10 @@ class CriteriaFit(Result):
         """The fit for ArviZ."""
         return self.total.idata
 
+    def to_idata(self, **options: Any) -> "xr.DataTree":
+        """The same, with the options of `Fit.to_idata`. Simulated scores are of the total."""
+        return self.total.to_idata(**options)
+
     def stan_code(self) -> str:
         """The Stan program."""
         return self.total.stan_code()

@@ -195,6 +195,15 @@ class JointCriteria(OneWay):
         dims |= {f"{kind}_correlation": ["criterion", "other_criterion"] for kind in KINDS}
         return dims, dict.fromkeys(("criterion", "other_criterion"), self.criteria.names)
 
+    def facts(self) -> dict[str, str]:
+        facts = {"Per item": self.complete.design.per_item()}
+        if len(self.complete) < len(self.ratings):
+            n_items = counted(self.complete.n_items, "item")
+            facts["Fitted"] = (
+                f"the {len(self.complete):,} ratings with every criterion, of {n_items}"
+            )
+        return facts
+
     def methods(self) -> str:
         return (
             "The criteria were fitted jointly, in a multivariate one-way random-effects model. "
@@ -204,8 +213,6 @@ class JointCriteria(OneWay):
 
     def notes(self) -> list[str]:
         notes = []
-        if n_partial := len(self.ratings) - len(self.complete):
-            notes.append(f"The joint model leaves out {counted(n_partial, 'rating')} with a blank.")
         alone = replace(self.complete, criteria=None, scale=self.criteria.scale)
         if any(why_coarse(replace(alone, score=scores)) for scores in self._values.T):
             notes.append(

@@ -16,6 +16,7 @@ from bayesirr.present.flags import FUNDING
 from bayesirr.present.given import Given, Outcome, command
 from bayesirr.present.style import BLUE, GREEN, GREY, INK
 from bayesirr.present.view import Story, drawing, fit_cites, fit_methods, story_of
+from bayesirr.present.views.checks import trace
 from bayesirr.studies.weighting import WeightSensitivity, weight_sensitivity
 
 if TYPE_CHECKING:
@@ -49,6 +50,12 @@ def each_criterion(fit: CriteriaFit, ax: "Axes", *, level: float = 0.95) -> None
     ax.set(xlim=(0, 2.1), xticks=np.linspace(0, 1, 6))
     ax.spines["bottom"].set_bounds(0, 1)
     ax.set_xlabel(f"{style.ONE_RATER}, with {percent(level)} interval", loc="left")
+
+
+@drawing(CriteriaFit, "trace", "quantity")
+def trace_of_total(fit: CriteriaFit, ax: "Axes", *, quantity: str = "irr_1") -> None:
+    """The draws of the weighted mean's figures."""
+    trace(fit.total, ax, quantity=quantity)
 
 
 @drawing(WeightSensitivity, "awards")

@@ -163,7 +163,7 @@ def _near_line(result: Funding, panel: str | None = None) -> tuple[dict[str, pd.
         drawn = np.flatnonzero(pool["outcome"].isin(["won", "lost"]))
         wanted = np.ptp(drawn) + 5 if len(drawn) else 0
         n = np.clip(wanted, max(MOST_NEAR // len(shown), 6), style.MOST_LABELS // len(shown))
-        near[name] = pool.iloc[_nearest(pool, n)]
+        near[name] = pool.iloc[_nearest(pool, int(n))]
     return near, len(pools)
 
 
