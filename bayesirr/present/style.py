@@ -72,7 +72,7 @@ def reword(figure: "Figure", prose: Callable[[str], str], label: Callable[[str],
             # Ticks that were given labels have this formatter.
             if isinstance(axis.get_major_formatter(), FuncFormatter):
                 upright = not any(x.get_rotation() for x in axis.get_ticklabels())
-                many = len(axis.get_ticklabels()) > 12
+                many = len(axis.get_ticklabels()) > 6
                 names = [label(x.get_text()) for x in axis.get_ticklabels()]
                 if narrow and many and axis is ax.yaxis:
                     names = [plain(x.replace(r"\$", "$"), 20) for x in names]

@@ -207,7 +207,7 @@ def details(regression: Regression, terms: dict[str, Terms], run: Run, level: fl
         text = "The fit did not converge, so no effect is called clear."
     if terms["mean"].names:
         plain = _alone(regression, Terms([], len(regression.ratings))).reml.relative
-        text = f"With no covariates, REML gives {plain / (1 + plain):.2f} for one rater. {text}"
+        text = f"{text} With no covariates, one rater's IRR is {plain / (1 + plain):.2f} by REML."
     if terms["noise"].names:
         heading = "IRR of one rater at chosen values, and its difference from the first"
         tables["irr_at"] = heading, irr_at(terms["noise"], run, None, 1, level)

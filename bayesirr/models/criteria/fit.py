@@ -107,8 +107,12 @@ class CriteriaFit(Result):
 
     def reading(self, level: float = 0.95) -> str:
         """What the tables say."""
-        summary = self.summary(level=level)[INTERVAL]
-        each = summary.drop(TOTAL)["estimate"]
+        total = in_words(self.summary(level=level).loc[TOTAL, INTERVAL])
+        return f"One rater's total has reliability {total}. {self.by_criterion(level)}"
+
+    def by_criterion(self, level: float = 0.95) -> str:
+        """What they say of the separate criteria."""
+        each = self.summary().drop(TOTAL)["estimate"]
         pairs = self.correlations(level=level)
         merit, noise = (pairs[pairs["part"] == kind] for kind in KINDS)
 
@@ -119,7 +123,7 @@ class CriteriaFit(Result):
             return " to ".join(ends)
 
         text = (
-            f"One rater's total has reliability {in_words(summary.loc[TOTAL])}. The criteria run "
+            "The criteria's reliabilities run "
             f"from {each.min():.2f} ({each.idxmin()}) to {each.max():.2f} ({each.idxmax()}). "
             f"Items' merits on different criteria correlate {span(merit)}."
         )

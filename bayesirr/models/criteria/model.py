@@ -217,7 +217,7 @@ class JointCriteria(OneWay):
         if any(why_coarse(replace(alone, score=scores)) for scores in self._values.T):
             notes.append(
                 "This model treats scores as continuous, and some criteria are short or crowded, "
-                "so their intervals may be too narrow. For one criterion alone, `fit_irr` allows "
+                "so their intervals may be too narrow. An ordinal fit of one criterion allows "
                 "for that."
             )
         return notes + super().notes()

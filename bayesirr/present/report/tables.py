@@ -24,10 +24,11 @@ _PROSE = {"quantity", "reading", "meaning", "use it for", "aspect", "figure", "r
 
 @dataclass(frozen=True)
 class Column:
-    """A heading, and the class of its cells."""
+    """A heading, the class of its cells, and the fewest characters across that they need."""
 
     heading: str
     kind: str
+    width: int
 
 
 @dataclass(frozen=True)
@@ -58,19 +59,25 @@ class PageTable:
                     column = column.replace(QUANTITIES)
                 say = wording.prose if name.lower() in _PROSE else wording.label
                 column = column.map({text: say(text) for text in column.unique()})
-            heading = name if name in wording.labels else _heading(name)
+            heading = name if name in wording.labels and not name.islower() else _heading(name)
             long = not numeric and name.lower() in _PROSE and at > 0
-            columns.append(
-                Column(wording.prose(heading), "n" if numeric else "long" if long else "")
-            )
             values.append(column)
-            texts.append(_figures(name, column) if numeric else column.tolist())
+            texts.append(_figures(name, column, "term" in cells) if numeric else column.tolist())
+            width = min(max(map(len, texts[-1]), default=0), 22 if long or not at else 11)
+            kind = "n" if numeric else "long" if long else ""
+            columns.append(Column(wording.prose(heading), kind, width))
         named = pd.concat(values, axis=1, keys=[column.heading for column in columns])
         rows = list(zip(*texts, strict=True))
         order = list(map(_order, values))
         return cls(
             wording.prose(caption), columns, rows, order, csv_lines(named), len(whole) - len(cells)
         )
+
+    @property
+    def width(self) -> int:
+        """About how many pixels it needs, in a wide font."""
+        words = [max(map(len, column.heading.split()), default=0) for column in self.columns]
+        return sum(9 * max(n, x.width) + 15 for n, x in zip(words, self.columns, strict=True))
 
 
 def _heading(name: str) -> str:
@@ -84,7 +91,9 @@ def chance(value: float) -> str:
     return "<1%" if value < 0.005 else ">99%"
 
 
-def _figures(name: str, column: pd.Series) -> list[str]:
+def _figures(name: str, column: pd.Series, small: bool) -> list[str]:
+    """Two decimals, unless the numbers may be `small`, as the effect of one dollar is."""
+
     def said(value: Any) -> str:
         if pd.isna(value):
             return ""
@@ -102,8 +111,6 @@ def _figures(name: str, column: pd.Series) -> list[str]:
             else f"{value:,.2f}".replace("-0.00", "0.00")
         )
 
-    # An effect for one dollar is tiny, and two decimals would show nothing of it.
-    small = name in ("estimate", "lower", "upper", "raw", "raw_lower", "raw_upper", "p_value")
     return list(map(said, column.tolist()))
 
 

@@ -80,7 +80,12 @@ class Wording:
         for word in self._by_first_word.keys() & _WORD.findall(text):
             for name in self._by_first_word[word]:
                 text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", HIDDEN, text)
-        return _SET_OFF.sub(lambda x: HIDDEN if (x[1] or x[2]) in self.secrets else x[0], text)
+        return _SET_OFF.sub(lambda x: HIDDEN if self._is_secret(x[1] or x[2] or "") else x[0], text)
+
+    def _is_secret(self, text: str) -> bool:
+        """Whether it is a rater's label, whole or cut short."""
+        start, *cut = re.split(r"…|\.\.\.$", text, maxsplit=1)
+        return any(x.startswith(start) for x in self.secrets) if cut else text in self.secrets
 
     def each(self, texts: Iterable[str]) -> list[str]:
         """`prose` for several."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesirr.common.result import Printout, Result, percent
+from bayesirr.common.result import INTERVAL, Printout, Result, percent
 from bayesirr.models.comparison import IrrComparison
 from bayesirr.models.covariates.effects import INTERCEPT
 from bayesirr.models.estimate import IrrEstimate
@@ -41,6 +41,12 @@ def effects(result: Fit | IrrEstimate, ax: "Axes", *, level: float = 0.95) -> No
         rows = np.arange(len(table)) + 0.25
         ax.hlines(rows, table["raw_lower"], table["raw_upper"], colors=ORANGE, linewidth=1)
         ax.plot(table["raw"], rows, "s", color=ORANGE, markersize=4, label="Raw gap")
+    # An effect for one dollar looks like none at all, so it is written out.
+    width = table["upper"] - table["lower"]
+    tiny = (table[["lower", "upper"]].abs().max(axis=1) < 0.01 * width.max()).to_numpy()
+    for row in np.flatnonzero(tiny):
+        said = "{:.2g} ({:.2g} to {:.2g})".format(*table[INTERVAL].iloc[row])
+        ax.annotate(said, (0, row), (0, 6), textcoords="offset points", ha="center", size="small")
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.set_xlabel(f"Effect, with {percent(level)} interval")
     style.legend(ax)

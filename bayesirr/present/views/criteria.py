@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError
+from bayesirr.common.errors import RatingsError, quoted
 from bayesirr.common.result import Result, percent
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.policy import FundingRule
@@ -47,7 +47,7 @@ def each_criterion(fit: CriteriaFit, ax: "Axes", *, level: float = 0.95) -> None
             ax.text(x, other, f"{matrix[other, at]:.2f}", ha="center", va="center", size=size)
     key = "Correlations of merit (upper right)\nand of raters' errors (lower left)"
     ax.text(1.6, n - 0.35, key, ha="center", va="top", size="small")
-    ax.set(xlim=(0, 2.1), xticks=np.linspace(0, 1, 6))
+    ax.set(xlim=(0, 2.1), xticks=np.linspace(0, 1, 3 if style.is_narrow(ax) else 6))
     ax.spines["bottom"].set_bounds(0, 1)
     ax.set_xlabel(f"{style.ONE_RATER}, with {percent(level)} interval", loc="left")
 
@@ -87,9 +87,11 @@ def _criteria(fit: CriteriaFit) -> Story:
     return Story(
         "How reliable is each criterion?",
         "Criteria whose merits correlate highly measure much the same thing. When a rater's errors "
-        "correlate, one overall impression colours all of their scores.",
+        "correlate, one overall impression colours all of their scores. The total here is from "
+        "this joint model, so it can differ a little from a fit of the total alone.",
         {"criteria": "The reliability of each criterion and of the total, and how they correlate."},
         fit_methods(fit.total),
+        fit.by_criterion(),
         cites=fit_cites(fit.total),
         part="reliability",
     )
@@ -97,13 +99,23 @@ def _criteria(fit: CriteriaFit) -> Story:
 
 @story_of.register
 def _weights(result: WeightSensitivity) -> Story:
+    doubtful = result.depends_on_weights
+    finding = f"None: the same items are funded under all {len(result.weights)} sets of weights."
+    if len(doubtful):
+        finding = (
+            f"Under {len(result.weights)} sets of weights, {result.lists.all(axis=1).sum():,} "
+            f"awards never change. These items are funded under some and not others: "
+            f"{quoted(doubtful, most=12)}."
+        )
     return Story(
         "Which awards depend on the weights?",
-        f"The ranking was made again with other weights on the criteria, by the "
-        f"{result.fit.model.title} and with no lottery.",
+        "The ranking was made again with other weights on the criteria, with no lottery, by the "
+        f"{result.fit.model.title}. A decision from another model can differ near the line.",
         {"awards": "The items that some weights fund and others do not."},
         f"The funding rule was also applied under {len(result.weights) - 1} other sets of weights.",
+        finding,
         part="decision",
+        tables=dict(list(result.printout().tables.items())[:1]),
     )
 
 

@@ -47,7 +47,7 @@ def _expected(ax: "Axes", band: pd.DataFrame, coarse: bool) -> None:
         ax.vlines(*limits, colors="#dcdcdc", linewidth=14, label=label)
     else:
         outline: Any = {"facecolor": "none", "edgecolor": "#777777", "linewidth": 0.6}
-        ax.fill_between(*limits, hatch="////", alpha=0.6, label=label, **outline)
+        ax.fill_between(*limits, hatch="//", alpha=0.55, label=label, **outline)
 
 
 def _estimates(result: RangeRestriction, ax: "Axes", table: pd.DataFrame, coarse: bool) -> None:
