@@ -183,6 +183,8 @@ def each_end(
             axes.append(ax.figure.add_subplot(halves[1], sharey=ax))
         axes[1].spines[["top", "right"]].set_visible(False)
     large = table["n_items"] >= FEWEST_DRAWN
+    if table["share"].nunique() > 20:
+        large &= table["share"] >= 0.05 * table["share"].max()
     rows = (table[large] if large.any() else table).assign(x=lambda x: 100 * x["share"])
     for end, each in zip(ends, axes, strict=True):
         each.set_xticks(range(0, 101, 20), [percent(tick / 100) for tick in range(0, 101, 20)])

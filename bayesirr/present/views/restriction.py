@@ -64,7 +64,16 @@ def _estimates(result: RangeRestriction, ax: "Axes", table: pd.DataFrame, coarse
             )
         else:
             dash = "-" if nudge > 0 else "--"
-            style.band(ax, rows["x"], rows, colour, label, linestyle=dash, linewidth=1.8)
+            # The posterior's fill lies over REML's, since a blend of the two is grey.
+            fill: Any = (
+                {"color": "#b4d4e8", "zorder": 0.6}
+                if nudge > 0
+                else {"color": "#f9e0cc", "zorder": 0.5}
+            )
+            ax.fill_between(rows["x"], rows["lower"], rows["upper"], linewidth=0, **fill)
+            ax.plot(rows["x"], rows["estimate"], dash, color=colour, linewidth=1.8, label=label)
+            if nudge < 0:
+                ax.plot(rows["x"], rows[["lower", "upper"]], color=colour, linewidth=0.4, alpha=0.7)
     failed = table[table["status"] == NOT_CONVERGED]
     if len(failed):
         ax.plot(failed["x"], failed["estimate"], "x", color=RED, label="Not converged")
@@ -130,8 +139,7 @@ def _restriction(result: RangeRestriction) -> Story:
         {
             "scores": "Every score. The closer the dots lie to the line, the more raters agree.",
             "curves": f"Reliability as fewer items are kept, by the {result.options.model.title}. "
-            f"Subsets of under {style.FEWEST_DRAWN} items are not drawn."
-            + (hatched if result.has_band else ""),
+            "The tiniest subsets are not drawn." + (hatched if result.has_band else ""),
         },
         f"IRR was estimated again in {len(result.table) // 2} subsets of the top or bottom "
         "items, ordered by "
