@@ -62,6 +62,11 @@ class _Search:
             not name or code in self.unsigned or (bool(self.pattern) and not re.search(r"\d", name))
         )
 
+    @cached_property
+    def has_titles(self) -> bool:
+        """Whether more than a couple of labels are plain words, where the others are numbered."""
+        return sum(self.is_odd(code) and not self.is_worded(code) for code in self.examined) > 2
+
     def is_worded(self, code: int) -> bool:
         """Whether a label is made of the words for summaries."""
         return says_summary(self.unit.names[code], self.is_odd(code))
@@ -136,6 +141,10 @@ class _Search:
         unlikely = len(at) > 2 and names[0] == "mean" and 10.0**-usual < others.std() / 50
         if enough and (beyond or finer or unlikely):
             return "sure"
+        # Among several titles, one will match the median or the best score by chance.
+        titled = self.unit.names[code] and code not in self.unsigned and self.has_titles
+        if titled and np.isin(values, others).all():
+            return ""
         telling = len(at) > 2 or (digits > 0 and names != ["order"])
         return "weak" if self.is_odd(code) and telling and np.ptp(others) else ""
 

@@ -134,7 +134,8 @@ class Explainer:
     def _rules(self) -> dict[str, str]:
         """The rule as it applies to each panel."""
         several = self.table["panel"].nunique() > 1
-        return {name: self.rule.in_words(several, name) for name in self.table["panel"].unique()}
+        panels = self.table["panel"][self.table["rank"].notna()].unique()
+        return {name: self.rule.in_words(several, name) for name in panels}
 
     def explain(self, item: str) -> Explanation:
         """From the scores to the decision."""
@@ -163,10 +164,12 @@ class Explainer:
         line: Any = self._bar if by_threshold else row["last_score"] if in_queue else None
         if pd.notna(line):
             lead = direction * (adjusted - line)
-            steps |= {LINE: line, DISTANCE: lead}
+            steps |= {LINE: line, DISTANCE: adjusted - line}
             sentences.append(_distance(lead, line, by_threshold, row))
             if not by_threshold:
                 sentences.append(_chance(row["probability_top"]))
+        if "cost" in row:
+            sentences.append(f"It costs {amount(round(row['cost'], 2))}.")
         sentences.append(f"The rule was: {self._rules[row['panel']]}.")
         return Explanation(item, " ".join(sentences), steps, self.alert)
 
@@ -206,7 +209,7 @@ def _distance(lead: float, line: float, is_threshold: bool, row: dict[str, Any])
     elif row["is_last"]:
         return "It holds the last place that the ranking funds, so that is the line."
     if abs(lead) < 0.005:
-        return f"That is within 0.01 of the line, {line:,.2f}, which is {meaning}."
+        return f"That is level with the line, {line:,.2f}, which is {meaning}."
     side = "better" if lead > 0 else "worse"
     text = f"That is {abs(lead):,.2f} {side} than the line, {line:,.2f}, which is {meaning}."
     if row["by_ranking"] != (lead > 0) and not is_threshold and not row["tied"]:

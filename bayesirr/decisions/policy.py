@@ -169,5 +169,7 @@ class FundingRule:
         if not isinstance(given, Mapping | pd.Series):
             where = " over all panels together" if self.pooled else " in each panel"
             return said(given) + (where if several_panels else "")
-        each = [(as_text(name), x) for name, x in given.items() if panel in (None, as_text(name))]
-        return listed([f"{said(x)} in {quoted([name])}" for name, x in each], most=20)
+        each = {as_text(name): x for name, x in given.items()}
+        if panel is not None:
+            return f"{said(each[panel])} in its panel"
+        return listed([f"{said(x)} in {quoted([name])}" for name, x in each.items()], most=20)

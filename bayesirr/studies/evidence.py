@@ -229,10 +229,9 @@ class EvidenceForZero(Result):
         if self._masked:
             assert self.with_raters is not None
             return (
-                f"The one-way Bayes factor is {self.bayes_factor:.3g}, but raters differ in "
-                "severity, and that model takes it for noise. Allowing for them gives "
-                f"{np.exp(self.with_raters):.3g}, which is {verdict(self.with_raters)}. Use "
-                'model="crossed".'
+                f"Once raters' severity is allowed for, there is {verdict(self.with_raters)}, with "
+                f"a Bayes factor of {in_figures(np.exp(self.with_raters))}. The one-way factor of "
+                f"{in_figures(self.bayes_factor)} is no guide: it takes severity for noise."
             )
         sides = ["if IRR is zero", "if items really differ"][:: 1 if found > 0 else -1]
         text = (

@@ -142,7 +142,11 @@ def overview(
             source, family=main.model.family, n_draws=n_draws, progress=progress, seed=seed
         )
     )
-    results += [found for found in in_slice if len(found.shifts)]
+    for found in in_slice:
+        if len(found.shifts):
+            results.append(found)
+        else:
+            omitted["The prior in the top 20%"] = f"There, {found.table['status'].iloc[-1]}."
 
     try:
         if engine == "exact":

@@ -428,3 +428,13 @@ def test_a_table_saved_in_any_way_gives_the_clean_result_or_a_refusal(tmp_path):
         assert sorted(found.to_numpy().tolist()) == sorted(expected.to_numpy().tolist()), seed
     # Refusing everything would pass the rest.
     assert n_read > 0.75 * N_TABLES
+
+
+@pytest.mark.parametrize("scale", [["no", "yes"], list("EDCBA")])
+def test_titles_among_numbered_items_are_not_taken_for_summaries(scale):
+    titles = ["Arctic char", "Coral reefs", "Dark matter", "Urban heat", "Roman coins"]
+    items = np.repeat([*titles, *(f"GR-{n}" for n in range(22))], 3)
+    for seed in range(20):
+        scores = np.random.default_rng(seed).choice(scale, len(items))
+        table = pd.DataFrame({"item": items, "rater": list("ABC") * 27, "score": scores})
+        assert bi.read_ratings(table, scale=scale).n_items == 27

@@ -279,3 +279,27 @@ def test_the_plots_name_the_items_at_the_line_and_part_the_two_ends(report):
     ax = bi.plot(results[RangeRestriction], ax=Figure().subplots())
     assert [x.get_xlabel().split()[-1] for x in ax.figure.axes] == ["top", "bottom"]
     assert min(curve.get_xdata().min() for curve in ax.lines) >= 100 * 9.5 / 150
+
+
+def test_a_name_is_hidden_however_it_is_spelt_and_our_words_are_not():
+    secrets = frozenset(["Zoë O'Brien", "Fund", "Ann Lee", "7"])
+    wording = Wording(labels=secrets | {"Ann_Lee_2027"}, secrets=secrets, hide_names=True)
+    for text in ("Zoe O’Brien", "ZOË  O'BRIEN", "Ann_Lee_2027", "rater[7]", "x[Ann L…ee]"):
+        assert not re.search("zo|brien|ann|lee|\\[7", wording.label(text), re.IGNORECASE)
+    assert wording.label("Fund") != wording.label("Ann Lee")
+    assert wording.prose("Fund 7 items") == "Fund 7 items"
+    assert "Lee" not in wording.prose("Ann_Lee_2027 is funded, in 'Ann Lee'.")
+
+
+@pytest.mark.slow
+def test_panels_named_after_their_chairs_stay_apart_and_private(tmp_path):
+    table = rounds.Round(3, n_items=20, pool=4).table
+    table["rater"] = table["rater"].map(
+        {f"R{n}": x for n, x in enumerate(["Abe", "Bo", "Cy", "Di"])}
+    )
+    table["chair"] = np.where(table["item"].str.len() == 2, "Abe", "Bo")
+    fit = bi.fit_irr(rounds.read(table, panel="chair"), engine="exact", seed=1)
+    decision = fit.decide(n_awards={"Abe": 2, "Bo": 3})
+    page = whole_text(bi.write_report(decision, tmp_path / "r.html", hide_names=True))
+    assert page.count("<li>") == 5 and not re.search(r"\b(Abe|Bo)\b", page)
+    assert "3 awards in its panel" in decision.explain("P11").paragraph

@@ -38,7 +38,7 @@ function explanationRow([paragraph, steps], width) {
   return element("tr", { className: "why" }, cell);
 }
 
-function enliven(box, { order, csv }, explanations) {
+function enliven(box, number, { order, csv }, explanations) {
   const table = box.querySelector("table");
   const body = table.tBodies[0];
   const rows = [...body.rows];
@@ -53,17 +53,16 @@ function enliven(box, { order, csv }, explanations) {
   let shown = sorted;
   let limit = ROWS_AT_FIRST;
 
-  function show(most = limit) {
-    const wanted = plain(search.value.trim());
+  function show(most = limit, wanted = plain(search.value.trim())) {
     shown = sorted.filter((at) => texts[at].includes(wanted));
     // A label such as 2 is part of many rows, so its own row comes first.
     if (wanted) shown.sort((a, b) => (labels[b] === wanted) - (labels[a] === wanted));
     const visible = new DocumentFragment();
     for (const at of shown.slice(0, most)) visible.append(rows[at]);
     body.replaceChildren(visible);
-    const number = (n) => n.toLocaleString("en");
-    count.textContent = `${number(Math.min(most, shown.length))} of ${number(rows.length)} rows`;
-    more.textContent = `Show all ${number(shown.length)}`;
+    const said = (n) => n.toLocaleString("en");
+    count.textContent = `${said(Math.min(most, shown.length))} of ${said(rows.length)} rows`;
+    more.textContent = `Show all ${said(shown.length)}`;
     more.hidden = shown.length <= most;
   }
 
@@ -93,14 +92,17 @@ function enliven(box, { order, csv }, explanations) {
   search.addEventListener("input", () => { limit = ROWS_AT_FIRST; show(); });
   more.addEventListener("click", () => { limit = Infinity; show(); });
   download.addEventListener("click", () => {
-    const name = box.querySelector(".caption").textContent.split(/[,;.]/)[0].slice(0, 60);
-    save(`${name}.csv`, [csv[0], ...shown.map((at) => csv[at + 1])]);
+    const name = box.closest("section").querySelector("h3").textContent.replace(/\?$/, "");
+    save(`${name}${number ? ` (${number + 1})` : ""}.csv`, [csv[0], ...shown.map((at) => csv[at + 1])]);
   });
-  printing.push((whole) => show(whole ? Infinity : limit));
+  printing.push((whole) => (whole ? show(Infinity, "") : show()));
 
   const above = rows.length > LEAST_TO_SEARCH ? [search, count] : [];
   const scroll = box.querySelector(".scroll");
   if (above.length) scroll.before(element("div", { className: "controls" }, ...above, download));
+  if (explanations.length) {
+    scroll.before(element("p", { className: "controls quiet" }, "Choose a label for the full explanation."));
+  }
   scroll.after(element("div", { className: "controls quiet" }, more, ...(above.length ? [] : [download])));
   show();
 }
@@ -129,7 +131,7 @@ function explore(figure, ranges, number) {
     figure.querySelector("[role=radiogroup]").append(element("label", {}, choice, ` Keep the ${end} `));
   }
   slider.max = ranges[keep].length - 1;
-  slider.value = Math.max(0, ranges[keep].findIndex((subset) => subset.share >= 0.2));
+  slider.value = Math.max(0, ranges[keep].findIndex((subset) => subset.share >= 0.2 && subset.fitted));
   slider.addEventListener("input", show);
   for (const part of figure.querySelectorAll("[hidden]")) part.hidden = false;
   show();
@@ -143,7 +145,7 @@ function unfold() {
 unpack(document.getElementById("data").textContent).then((data) => {
   for (const section of document.querySelectorAll("section")) {
     const { tables, explanations, ranges } = data[section.dataset.number];
-    section.querySelectorAll(".table").forEach((box, at) => enliven(box, tables[at], at ? [] : explanations));
+    section.querySelectorAll(".table").forEach((box, at) => enliven(box, at, tables[at], at ? [] : explanations));
     const figure = section.querySelector(".explorer");
     if (figure) explore(figure, ranges, section.dataset.number);
   }

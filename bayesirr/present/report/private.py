@@ -93,11 +93,12 @@ def _applicants(decision: Funding) -> Iterator[Page]:
 def _reviewers(fit: Fit) -> Iterator[Page]:
     table = fit.raters()
     named = standing(table)
+    when = "" if fit.ratings.stage is None else " before discussion"
     for label, row in table.iterrows():
         found = [words for name, words in FINDINGS.items() if named[name][label]]
         verdict = f"They were {', and '.join(found)}." if found else "Nothing sets them apart."
         text = [
-            f"You gave {counted(int(row['n_ratings']), 'score')} before discussion. {verdict}",
+            f"You gave {counted(int(row['n_ratings']), 'score')}{when}. {verdict}",
             f"Severity is in {fit.merit_draws.unit}. The numbers in brackets are 95% intervals, "
             "which are wide after a few reviews. Differing from other raters need not mean being "
             "wrong, and about 1 rater in 40 stands out on each measure by chance.",

@@ -9,6 +9,8 @@ from bayesirr.present.report.tables import PageTable
 from bayesirr.present.report.wording import Wording
 from bayesirr.present.view import Story, anonymous, story_of
 
+_COUNTS = ["n_ratings", "n_reviews", "disagreements", "n_good", "n_poor"]
+
 
 @dataclass(frozen=True)
 class Section:
@@ -32,6 +34,9 @@ class Section:
         printout = result.printout()
         say = wording.prose
         tables = printout.tables if story.tables is None else story.tables
+        if wording.hide_names:
+            # With the list of assignments, a rater's counts would give away who they are.
+            tables = {name: x.drop(columns=_COUNTS, errors="ignore") for name, x in tables.items()}
         story = replace(
             story,
             explanation=say(story.explanation),
@@ -49,7 +54,7 @@ class Section:
             result.alert,
             [(pictures(result, kind, wording), say(text)) for kind, text in story.figures.items()],
             [PageTable.of(caption, table, wording) for caption, table in tables.items()],
-            wording.each(printout.notes),
+            wording.each(note.replace("`", "") for note in printout.notes),
             {say(name): say(text) for name, text in printout.facts.items()},
         )
 

@@ -20,6 +20,7 @@ _SHARES = re.compile(r"(probability|chance|share|rejects_|accepts_|rate$|weight$
 _MONEY = ("cost", "running_total", *MONEY)
 # Columns of our own words. Any other text is the user's.
 _PROSE = {"quantity", "reading", "meaning", "use it for", "aspect", "figure", "reason", "direction"}
+_SHORT_PROSE = {"decision", "stands out as", "raw means differ", "warning", "scores", "part"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class PageTable:
                 column = column.astype(object).map(cell_text)
                 if name == "quantity":
                     column = column.replace(QUANTITIES)
-                say = wording.prose if name.lower() in _PROSE else wording.label
+                say = wording.prose if name.lower() in _PROSE | _SHORT_PROSE else wording.label
                 column = column.map({text: say(text) for text in column.unique()})
             heading = name if name in wording.labels and not name.islower() else _heading(name)
             long = not numeric and name.lower() in _PROSE and at > 0

@@ -34,7 +34,7 @@ COLUMNS = {
     **{f"{name}_upper": f"{word} to" for name, word in _PAIRED.items()},
     "raw": "Raw gap",
     "n_ratings": "Scores given",
-    "local factor for zero": "Local Bayes factor for zero",
+    "local factor for zero": "Local Bayes factor for zero (normal model)",
     "p_value": "P-value",
     "shift_k": "Shift for the mean",
     "use it for": "Use it for",

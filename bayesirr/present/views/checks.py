@@ -135,9 +135,10 @@ def _check(result: PredictiveCheck) -> Story:
     if "disagreement" in result.misfits:
         figures["disagreement"] = "How far raters differ, among low- and high-scoring items."
     return Story(
-        "Does the model describe these scores?",
-        "The model was used to simulate many rounds like this one. If the real scores look unlike "
-        f"them, its figures deserve less trust. {result.advice}".strip(),
+        f"Does the {result.model.title} describe these scores?",
+        f"The {result.model.title} was used to simulate many rounds like this one. If the real "
+        "scores look unlike them, its figures deserve less trust. This says nothing of any other "
+        "model in the report.",
         figures,
         "The model was checked against rounds simulated from its posterior (Gabry et al. 2019).",
         f"Not wholly. {result.findings}" if result.flagged else result.findings,

@@ -35,20 +35,21 @@ def _funding(result: Funding) -> Story:
         )
     elif result.lottery:
         caption = "The items ranked nearest the last award. The lottery takes no notice of rank."
+    elif "funded_by_ranking" in result.table:
+        caption = "The items whose costs changed their decision, and those near the last award."
     table = _every_item(result)
     explanations = {x.item: x for x in result.explanations()}
-    choose = " Choose an item for the full explanation." if explanations else ""
     others = list(result.printout().tables.items())[1:]
     return Story(
         "Which items should be funded?",
         "Ranks are uncertain, so each item has a chance of being truly top: of belonging among "
-        "those funded, were its merit known without error. This list uses the scores alone.",
+        "those funded, were its merit known without error. Nothing but the ratings went into it.",
         {"line": caption},
         f"The funding rule was {result.rule}{source}.",
         f"{result.outcome}. {result.reading}",
         ("heyard",) if on_the_line else (),
         part="decision",
-        tables={f"Every item, with its decision and the reason.{choose}": table, **dict(others)},
+        tables={"Every item, with its decision and the reason": table, **dict(others)},
         awards=_awards(result),
         explanations=[explanations[item] for item in table.index] if explanations else [],
     )

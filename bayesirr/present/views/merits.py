@@ -167,8 +167,9 @@ def _raters(fit: Fit) -> Story:
     table = _rater_table(raters)
     who = "Each rater" if len(table) == len(raters) else "Each rater with more than one score"
     caption = (
-        f"{who}. Severity is in {unit}, and above 0 is harsh; for the last three columns, 1 is "
-        "typical. About 1 in 40 stands out in each way by chance"
+        f"{who}, with any who stand out first. Severity is in {unit}, and above 0 is harsh; for "
+        "the last three columns, 1 is typical. "
+        "About 1 in 40 stands out in each way by chance"
     )
     return Story(
         "Are some raters harsher than others?",

@@ -121,9 +121,10 @@ def rank_intervals(
     elif lines is not None and len(shown) == 1:
         _call_out(ax, rows)
     worst = rows["rank_upper"].max()
-    ax.set(xlabel=where, ylabel=_rank_label(rows, level))
+    ax.set(xlabel=where, ylabel=_rank_label(rows, level).replace(", ", ",\n"))
     ax.set_ylim(1.03 * worst + 0.5, 0.5 - (0.09 if len(shown) > 1 else 0.02) * worst)
     style.whole_ticks(ax, "y")
+    ax.set_yticks([max(tick, 1) for tick in ax.get_yticks() if 0 <= tick <= worst])
     style.legend(ax, 4)
 
 
@@ -163,7 +164,11 @@ def _near_line(result: Funding, panel: str | None = None) -> tuple[dict[str, pd.
         drawn = np.flatnonzero(pool["outcome"].isin(["won", "lost"]))
         wanted = np.ptp(drawn) + 5 if len(drawn) else 0
         n = np.clip(wanted, max(MOST_NEAR // len(shown), 6), style.MOST_LABELS // len(shown))
-        near[name] = pool.iloc[_nearest(pool, int(n))]
+        at = _nearest(pool, int(n))
+        if not result.lottery and "funded_by_ranking" in pool:
+            moved = np.flatnonzero(pool["funded"] != pool["funded_by_ranking"])
+            at = np.union1d(at, moved[: style.MOST_LABELS // 2 // len(shown)])
+        near[name] = pool.iloc[at]
     return near, len(pools)
 
 

@@ -73,7 +73,7 @@ def ordered_scores(ratings: Ratings, ax: "Axes", rank: str | None = None) -> Non
 def _ratings(ratings: Ratings) -> Story:
     return Story(
         "What was scored?",
-        "An item is one thing under review, such as a proposal. A rater is a person who scores it.",
+        "Each item was scored by one or more raters.",
         {"scores": "Every score. The closer the dots lie to the line, the more the raters agree."},
         f"The data were {ratings.headline()}.",
         " ".join(filter(None, [f"There are {ratings.headline()}.", unused_note(ratings)])),

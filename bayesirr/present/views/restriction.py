@@ -96,6 +96,9 @@ def _ranges(result: RangeRestriction) -> dict[str, list[dict[str, Any]]]:
     found: dict[str, list[dict[str, Any]]] = {}
     for first, second, band in zip(reml, bayes, bands, strict=True):
         n = first["n_items"]
+        # A subset has at least two items, which in a small round is more than the smallest shares.
+        if first["share"] * total < 1.5 and first["share"] < table["share"].max():
+            continue
         which = f"the {first['keep']} {percent(first['share'])}"
         text = f"Reliability among {which}: {n:,} of {total:,} items."
         if n < style.FEWEST_DRAWN:
@@ -107,6 +110,7 @@ def _ranges(result: RangeRestriction) -> dict[str, list[dict[str, Any]]]:
         known = band is not None and not np.isnan(band["lower"])
         said["predicted"] = f"{band['lower']:.2f} to {band['upper']:.2f}" if known else ""
         subset = {"share": first["share"], "part": n / total, "text": text}
+        subset["fitted"] = first["status"] == OK
         found.setdefault(first["keep"], []).append(subset | said)
     return found
 
