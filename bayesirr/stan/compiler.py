@@ -18,9 +18,7 @@ from bayesirr.common.files import cache_folder, replacing
 from bayesirr.stan.jobs import run_jobs, scratch_folder
 from bayesirr.stan.toolchain import WAYS_OUT, Toolchain, find_toolchain, say
 
-_BUILD = (
-    "import sys, cmdstanpy; cmdstanpy.compile_stan_file(sys.argv[1], stanc_options={'O1': True})"
-)
+_BUILD = "import sys, cmdstanpy; cmdstanpy.compile_stan_file(sys.argv[1], stanc_options={})"
 _SUFFIX = ".exe" if os.name == "nt" else ""
 
 
@@ -52,12 +50,16 @@ def with_includes(program: str) -> str:
     )
 
 
-def executable(name: str, source: str | None = None) -> Path:
-    """The compiled program, built now if this source and this CmdStan have not met before."""
+def executable(name: str, source: str | None = None, *, optimised: bool = True) -> Path:
+    """The compiled program, built now if this source and this CmdStan have not met before.
+
+    One that is not `optimised` runs more slowly, and compiles far sooner if it has many functions.
+    """
+    script = _BUILD.format({"O1": True} if optimised else {})
     source = source_of(name) if source is None else source
     toolchain = find_toolchain()
     # The program finds its libraries by absolute path, so the toolchain's place is in the key.
-    key = "\0".join([source, _BUILD, str(toolchain), platform.machine()])
+    key = "\0".join([source, script, str(toolchain), platform.machine()])
     digest = hashlib.sha256(key.encode()).hexdigest()[:16]
     target = cache_folder() / "models" / digest / f"{name}{_SUFFIX}"
     if not target.exists():
@@ -65,15 +67,15 @@ def executable(name: str, source: str | None = None) -> Path:
         with FileLock(target.with_name("lock")):
             if not target.exists():
                 say(f"Compiling the Stan program '{name}', once (under a minute or so).")
-                _build(source, toolchain, target)
+                _build(source, script, toolchain, target)
     return target
 
 
-def _build(source: str, toolchain: Toolchain, target: Path) -> None:
+def _build(source: str, build: str, toolchain: Toolchain, target: Path) -> None:
     with scratch_folder() as folder:
         program = folder / f"{target.stem}.stan"
         program.write_text(source, encoding="utf-8")
-        command = [sys.executable, "-c", _BUILD, str(program)]
+        command = [sys.executable, "-c", build, str(program)]
         if os.name == "nt":
             script = folder / "build.bat"
             shell = ["cmd", "/c"]

@@ -69,7 +69,7 @@ def weight_sensitivity(
     models = {str(name): fit.model.on(ratings.reweighted(x)) for name, x in alternatives.items()}
     refits = run_jobs(
         Request.fit,
-        [Request(model, fit.prior, settings) for model in models.values()],
+        [Request(x, fit.prior, settings) for x in models.values()],
         label="Weights",
         progress=progress and settings.engine != "exact",
     )

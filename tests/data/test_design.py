@@ -30,7 +30,7 @@ def test_the_printout_summarises_the_design():
         "1 seen once",
         "k = 1.6",
         "2 disconnected parts",
-        "compare only within a panel",
+        "comparing merits across them is an assumption",
     ):
         assert part in text
 

@@ -139,9 +139,10 @@ def test_amounts_are_per_panel_unless_pooled(panel_fit):
     assert funded(n_awards={"S1": 0, "S2": 5}, lottery=True) == [0, 5]
     assert sum(funded(n_awards=5, pooled=True)) == 5
     equal = pd.Series(10.0, panel_fit.merits().index)
-    assert panel_fit.fund(budget=35, costs=equal, rule="value")["decision"].equals(
-        panel_fit.fund(n_awards=3)["decision"]
-    )
+    value, count = panel_fit.fund(budget=35, costs=equal, rule="value"), panel_fit.fund(n_awards=3)
+    # The two rules may settle a tie differently.
+    clear = ~(value["tied"] | count["tied"])
+    assert value["decision"][clear].equals(count["decision"][clear]) and clear.sum() > 20
 
 
 def test_asking_again_cannot_change_the_draw(panel_fit):

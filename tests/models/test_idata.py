@@ -76,7 +76,7 @@ def test_each_group_is_right_or_absent(kind):
     simulated = tree["posterior_predictive"]["score"].to_numpy()
     np.testing.assert_allclose(seen, fit.ratings.score)
     assert simulated.mean() == pytest.approx(seen.mean(), abs=0.2 * seen.std())
-    assert simulated.std() == pytest.approx(seen.std(), rel=0.15)
+    assert np.median(simulated.std(axis=-1)) == pytest.approx(seen.std(), rel=0.15)
     assert not fit.predictive_check().flagged
     assert "parameters {" in fit.stan_code() and "#include" not in fit.stan_code()
     if kind != "exact":

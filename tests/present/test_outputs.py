@@ -13,6 +13,8 @@ from support import from_rows, irr_of
 import bayesirr as bi
 from bayesirr.present.view import KINDS
 
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph", "ignore:No installed font")
+
 LABELS = ["=1+1", "<b>x</b>", "$a_b$", r"$\oops{$", "007", "_under", "@SUM(A1)", "{=A1}", "名前"]
 
 
@@ -70,7 +72,6 @@ def results(ratings):
 
 
 @pytest.mark.stan
-@pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize(
     ("of", "kind"),
     [(of, kind) for of in KINDS for kind in KINDS[of]],

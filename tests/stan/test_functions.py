@@ -70,7 +70,7 @@ def harness():
 @pytest.fixture(scope="module")
 def call():
     """Calls a Stan function by name."""
-    program = load_program(executable("harness", harness()))
+    program = load_program(executable("harness", harness(), optimised=False))
     blank = {}
     for which, arguments in enumerate(FUNCTIONS.values()):
         for kind, label in arguments:
