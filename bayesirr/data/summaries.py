@@ -65,7 +65,10 @@ class _Search:
     @cached_property
     def has_titles(self) -> bool:
         """Whether more than a couple of labels are plain words, where the others are numbered."""
-        return sum(self.is_odd(code) and not self.is_worded(code) for code in self.examined) > 2
+        return (
+            sum(self.is_odd(code) and not self.is_worded(code) for code in self.examined.tolist())
+            > 2
+        )
 
     def is_worded(self, code: int) -> bool:
         """Whether a label is made of the words for summaries."""

@@ -41,8 +41,9 @@ def find_fonts(texts: list[Any]) -> None:
         if None in families:
             boxed.append(label)
     if boxed:
+        labels = quoted(list(dict.fromkeys(boxed)), most=3)
         warnings.warn(
-            f"No installed font can draw {quoted(list(dict.fromkeys(boxed)), most=3)}, so the plot shows boxes there. "
+            f"No installed font can draw {labels}, so the plot shows boxes there. "
             "Install one for that script, such as Noto Sans, or use the report, which the browser "
             "draws.",
             stacklevel=3,
