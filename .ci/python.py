@@ -1,4 +1,4 @@
-"""Install a Python from conda-forge: python .ci/python.py VERSION FOLDER"""
+"""Install a Python from conda-forge: python .ci/python.py VERSION FOLDER [PLATFORM]"""
 
 import asyncio
 import sys
@@ -6,11 +6,16 @@ import sys
 import rattler
 
 
-async def install(version: str, folder: str) -> None:
-    wanted = [f"python={version}", "pip"]
-    virtual = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], wanted, virtual_packages=virtual)
-    await rattler.install(records, folder, show_progress=False)
+async def install(version: str, folder: str, other: str | None = None) -> None:
+    """`other` is a platform that is not this machine's, such as win-64."""
+    platform = rattler.Platform(other) if other else rattler.Platform.current()
+    records = await rattler.solve(
+        ["conda-forge"],
+        [f"python={version}", *([] if other else ["pip"])],
+        platforms=[platform, rattler.Platform("noarch")],
+        virtual_packages=None if other else rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, folder, platform=platform, show_progress=False)
 
 
 asyncio.run(install(*sys.argv[1:]))

@@ -20,7 +20,7 @@ import bayesirr as bi
 from bayesirr.common.files import cache_folder
 from bayesirr.stan.compiler import executable
 from bayesirr.stan.jobs import n_cores
-from bayesirr.stan.sampling import load_program
+from bayesirr.stan.loading import load_program
 
 NIH_COLUMNS = ["PIRace", "PIGender", "PICareerStage", *bi.datasets.CRITERIA["nih"]]
 

@@ -16,6 +16,10 @@ class StanError(RuntimeError):
     """Stan could not be installed, compiled or run."""
 
 
+class NoStanError(StanError):
+    """Stan cannot be had on this machine for now, whatever the data."""
+
+
 class ConvergenceWarning(UserWarning):
     """Sampling failed its checks, even after trying harder."""
 

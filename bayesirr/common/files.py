@@ -21,6 +21,20 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser().resolve() if chosen else user_cache_path("bayesirr", False)
 
 
+def require_cache(folder: Path, fault: type[Exception] = RatingsError) -> None:
+    """Make a folder in the cache, or raise `fault` if it cannot be written to."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        probe = folder / f".{secrets.token_hex(6)}"
+        probe.touch()
+        probe.unlink()
+    except OSError as error:
+        raise fault(
+            f"Cannot write to the cache, '{cache_folder()}' ({error.strerror}). Set "
+            "BAYESIRR_CACHE to a folder that you can write to."
+        ) from error
+
+
 def writable(path: PathLike) -> Path:
     """The full path of an output file, refused if a trial shows that it cannot be written."""
     target = Path(path).expanduser().resolve()

@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesirr.common import checks
 from bayesirr.common.errors import RatingsError
-from bayesirr.common.files import cache_folder
+from bayesirr.common.files import cache_folder, require_cache
 from bayesirr.data.ratings import Ratings
 from bayesirr.data.reader import read_ratings
 
@@ -102,8 +102,11 @@ def _fetch(source: Source) -> Path:
         return path
     import pooch
 
+    kept = cache_folder() / "data"
+    if not os.path.isfile(kept / source.file):  # noqa: PTH113 - Path.is_file can raise.
+        require_cache(kept)
     try:
-        return Path(pooch.retrieve(url, source.sha256, source.file, cache_folder() / "data"))
+        return Path(pooch.retrieve(url, source.sha256, source.file, kept))
     except (OSError, ValueError) as error:
         reason = "it fails its checksum" if isinstance(error, ValueError) else type(error).__name__
         raise RatingsError(

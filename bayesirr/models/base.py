@@ -17,15 +17,26 @@ from bayesirr.stan.sampling import Draws, Effort, Run
 
 @dataclass(frozen=True)
 class Settings:
-    """How a posterior is computed. `brief` asks for the shorter chains of one fit among many."""
+    """How a posterior is computed. `brief` asks for the shorter chains of one fit among many.
+
+    An `engine` of None asks for Stan, or else the exact engine, which then has `no_stan`.
+    """
 
     seed: int
-    engine: str = "stan"
+    engine: str | None = "stan"
     n_draws: int | None = None
     parallel: bool = True
     progress: bool = False
     brief: bool = False
     executor: Executor | None = None
+    no_stan: bool = False
+
+    @property
+    def engine_in_words(self) -> str:
+        """The engine that was used, for a method line."""
+        if self.engine != "exact":
+            return "Stan"
+        return "exact engine, since Stan could not be had" if self.no_stan else "exact engine"
 
     def effort(self, usual: Effort) -> Effort:
         """A model's usual effort, with these settings laid over it."""

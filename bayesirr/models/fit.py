@@ -1,14 +1,15 @@
 """`Fit`: ratings, a model, a prior and a posterior."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError
+from bayesirr.common.errors import NoStanError, RatingsError
 from bayesirr.common.files import PathLike
 from bayesirr.common.result import INTERVAL, Printout, Result, in_words, interval_table, percent
 from bayesirr.data import archive
@@ -30,8 +31,22 @@ from bayesirr.stan.trees import run_from, run_groups
 if TYPE_CHECKING:
     import xarray as xr
 
+Done = TypeVar("Done")
+
 ENGINES = ("stan", "exact")
 _EXACT_DRAWS = Effort(n_draws=4000, n_warmup=0)
+
+
+def with_an_engine(work: Callable[[Settings], Done], model: Model, settings: Settings) -> Done:
+    """Do the work with the engine named or, if none is, with Stan where it can be had."""
+    if settings.engine is not None:
+        return work(settings)
+    try:
+        return work(replace(settings, engine="stan"))
+    except NoStanError as error:
+        if "exact" not in model.engines:
+            raise NoStanError(f"The {model.title} needs Stan. {error}") from error
+    return work(replace(settings, engine="exact", no_stan=True))
 
 
 @dataclass(frozen=True)
@@ -43,17 +58,24 @@ class Request:
     settings: Settings
 
     def __post_init__(self) -> None:
-        if checks.choice("engine", self.settings.engine, ENGINES) not in self.model.engines:
+        engine = self.settings.engine
+        if (
+            engine is not None
+            and checks.choice("engine", engine, ENGINES) not in self.model.engines
+        ):
             raise RatingsError(f'The {self.model.title} has no exact engine. Use engine="stan".')
         self.settings.effort(_EXACT_DRAWS)
         object.__setattr__(self, "prior", self.model.prior(self.prior))
 
     def fit(self) -> "Fit":
         """Do the fit. Whoever asked for it reports a failure to converge."""
-        settings = Settings(self.settings.seed, self.settings.engine, self.settings.n_draws)
+        return with_an_engine(self._fit, self.model, self.settings)
+
+    def _fit(self, settings: Settings) -> "Fit":
+        kept = Settings(settings.seed, settings.engine, settings.n_draws, no_stan=settings.no_stan)
         if settings.engine == "exact":
-            return Fit(self.model, self.prior, settings, None, self.model.exact(self.prior))
-        return Fit(self.model, self.prior, settings, self.model.sample(self.prior, self.settings))
+            return Fit(self.model, self.prior, kept, None, self.model.exact(self.prior))
+        return Fit(self.model, self.prior, kept, self.model.sample(self.prior, settings))
 
     def fit_or_fault(self) -> "Fit | RatingsError":
         """The fit, or why these ratings allow none."""
@@ -317,6 +339,7 @@ class Fit(Result):
             engine=self.settings.engine,
             seed=self.seed,
             n_draws=self.settings.n_draws,
+            no_stan=self.settings.no_stan,
         )
         return tree
 
@@ -326,7 +349,9 @@ class Fit(Result):
         saved = archive.settings_of(tree)
         model = MODELS[saved["model"]](archive.ratings_from(tree), **saved["options"])
         prior = model.saved_prior(saved["prior"])
-        settings = Settings(saved["seed"], saved["engine"], saved["n_draws"])
+        settings = Settings(
+            saved["seed"], saved["engine"], saved["n_draws"], no_stan=saved["no_stan"]
+        )
         exact = model.exact(prior) if settings.engine == "exact" else None
         return cls(model, prior, settings, run_from(tree), exact)
 
@@ -336,8 +361,8 @@ class Fit(Result):
 
     def method(self) -> str:
         """The engine and its checks, in words."""
-        engine = "exact engine" if self._exact else f"Stan, seed {self.seed}"
-        return f"{engine}: {self.diagnostics}"
+        seed = "" if self._exact else f", seed {self.seed}"
+        return f"{self.settings.engine_in_words}{seed}: {self.diagnostics}"
 
     def _details(self, level: float) -> Details:
         # The exact engine would have to make draws, and none of its models has details.

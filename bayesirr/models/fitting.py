@@ -29,7 +29,7 @@ def fit_irr(
     *,
     model: str = "one_way",
     family: str | None = None,
-    engine: str = "stan",
+    engine: str | None = None,
     prior: Any = None,
     mean: Sequence[str] | str | None = None,
     noise: Sequence[str] | str | None = None,
@@ -52,7 +52,8 @@ def fit_irr(
         scale of five points or fewer, or if one score holds 40% of the ratings, unless the engine
         is exact or the prior is in the units of the scores.
     engine
-        "stan", or "exact" for the same normal one-way posterior by quadrature, with no compiler.
+        "stan", or "exact" for the same normal one-way or crossed posterior by quadrature, with no
+        compiler. The default is Stan or, where it cannot be had, the exact engine.
     prior
         One prior for every SD, a `BetaIRR`, or a mapping from names such as "sd_item" to priors.
         The default is a half-t scaled to the scores, and "brms" is that of the paper.
@@ -182,7 +183,7 @@ def fit_criteria(
     ----------
     Brennan (2001), Generalizability Theory, chapters 9 and 10.
     """
-    settings = Settings(checks.seed(seed), n_draws=n_draws)
+    settings = Settings(checks.seed(seed), None, n_draws)
     fit = CriteriaFit(Request(JointCriteria(require_ratings(ratings)), prior, settings).fit())
     fit._warn()
     return fit
@@ -230,7 +231,7 @@ def fit_panel(
     ----------
     Johnson (2008), PNAS 105, 11076–11080.
     """
-    settings = Settings(checks.seed(seed), n_draws=n_draws, progress=progress, executor=executor)
+    settings = Settings(checks.seed(seed), None, n_draws, progress=progress, executor=executor)
     fit = Request(Panel(require_ratings(ratings), method), prior, settings).fit()
     fit._warn()
     return fit

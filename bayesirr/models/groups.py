@@ -262,7 +262,10 @@ class GroupedFit(Result):
             tables[f"Group minus reference, with {interval}"] = gaps
         facts = {"Groups": listed(sizes)}
         facts |= {name: text for name, text in first.model.facts().items() if name == "Family"}
-        facts["Method"] = f"each group separately, seed {self.seed}: {self.diagnostics}"
+        facts["Method"] = (
+            f"each group separately, seed {self.seed}; {first.settings.engine_in_words}: "
+            f"{self.diagnostics}"
+        )
         facts["Priors"] = str(first.prior)
         title = f"Reliability by {self.by}: {first.model.title}"
         return Printout(title, facts, tables, _reading(gaps), self._notes())

@@ -113,13 +113,19 @@ class JointPrior:
             - others * np.log(total)
         )
 
-    def largest_residual(self, ratio: np.ndarray) -> np.ndarray:
-        """The most that uniform priors let sd_residual be, given sd_item / sd_residual."""
-        multiples = [np.hypot(ratio, 1)] if "irr_1" in self.parts else [ratio, np.ones_like(ratio)]
-        most = np.full_like(ratio, np.inf)
-        for part, multiple in zip(self._on_sds, multiples, strict=True):
+    def log_density_by_name(self, sds: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The same, with any SDs that have their priors in `others`."""
+        further = (self.others[name].log_density(sds[name]) for name in sds.keys() - self.names)
+        return sum(further, self.log_density([sds[name] for name in self.names]))
+
+    def largest_residual(self, ratios: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The most that uniform priors let sd_residual be, given each other SD's ratio to it."""
+        total = np.sqrt(1 + sum(ratios[name] ** 2 for name in self.names[:-1]))
+        multiples = {**ratios, "sd_residual": 1.0, "sd_total": total}
+        most = np.full_like(total, np.inf)
+        for name, part in (self.parts | self.others).items():
             if isinstance(part, Uniform):
-                most = np.minimum(most, part.upper / multiple)
+                most = np.minimum(most, part.upper / multiples[name])
         return most
 
     def draw_irr(self, rng: np.random.Generator, n: int) -> np.ndarray:

@@ -36,7 +36,7 @@ def load(path: PathLike) -> Fit | GroupedFit | CriteriaFit:
 
 def _from_format_1(node: "xr.DataTree") -> None:
     """Format 1 described panel fits in one way and reliability fits in another."""
-    saved: dict[str, Any] = {"options": {}} | archive.settings_of(node)
+    saved: dict[str, Any] = {"options": {}, "no_stan": False} | archive.settings_of(node)
     if "method" in saved:
         saved |= {"model": "panel", "engine": "stan", "n_draws": None}
         saved["options"] = {"method": saved["method"], "format_1": True}

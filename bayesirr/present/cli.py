@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ FAILED = 1
 MISTAKE = 2
 NOT_CONVERGED = 3
 INTERRUPTED = 130
+STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")
 ENDINGS = {
     "plot": (".png", ".pdf", ".svg"),
     "tables": export.FORMATS,
@@ -50,11 +52,19 @@ DEFAULT_FILES = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    if arguments is None and sys.stdout is sys.__stdout__ is not None:
+        _reserve_output()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal cannot show must not cost the user the whole result.
         sys.stdout.reconfigure(errors="backslashreplace")
     # Being told to stop is handled like Ctrl-C, which leaves no chain or half-written file behind.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A signal that is being ignored, as under `nohup`, stays so.
+    stops = [getattr(signal, name) for name in STOP_SIGNALS if hasattr(signal, name)]
+    before = {
+        stop: signal.signal(stop, signal.default_int_handler)
+        for stop in stops
+        if signal.getsignal(stop) != signal.SIG_IGN
+    }
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -78,7 +88,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("Interrupted.", INTERRUPTED)
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
+
+
+def _reserve_output() -> None:
+    """Keep standard output for results. Compiled libraries, such as SciPy's solver, print to it."""
+    ours = os.dup(sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.stdout = os.fdopen(ours, "w", encoding=sys.stdout.encoding, closefd=False)
+    # The width of the terminal is read from this one.
+    sys.__stdout__ = sys.stdout  # type: ignore[misc]
 
 
 @command("install CmdStan if need be, and compile every model", {})
@@ -89,7 +109,9 @@ def setup(given: Given) -> Outcome:
 
 
 def _fail(message: str, status: int) -> int:
-    say(f"bayesirr: {message}")
+    # The terminal may be gone.
+    with suppress(OSError):
+        say(f"bayesirr: {message}")
     return status
 
 
@@ -103,7 +125,8 @@ def _run(arguments: Sequence[str] | None) -> int:
     if "kind" in wanted and "plot" not in wanted:
         raise RatingsError("--kind chooses the figure for --plot. Give both.")
     given.kind = wanted.get("kind")
-    outcome = COMMANDS[chosen].run(given)
+    with redirect_stdout(sys.stderr if wanted.get("json") else sys.stdout):
+        outcome = COMMANDS[chosen].run(given)
     # The fit is saved first, so that no later failure can cost the time it took.
     if "save" in wanted:
         outcome.fit.save(wanted["save"])

@@ -9,7 +9,7 @@ from bayesirr.common.errors import RatingsError
 from bayesirr.common.result import Result
 from bayesirr.decisions.funding import Funding
 from bayesirr.present.fonts import find_fonts
-from bayesirr.present.style import NARROW, RED, reword
+from bayesirr.present.style import NARROW, RED, labels_through, reword
 from bayesirr.present.view import Drawing, kinds_of
 
 if TYPE_CHECKING:
@@ -119,7 +119,8 @@ def figure_of(
     options = {name: value for name, value in (shown or {}).items() if name in chosen.options}
     width, height = _size(result, chosen)
     figure = Figure((NARROW, height + 0.4) if narrow else (width, height), layout="constrained")
-    _draw(result, chosen, figure.subplots(), options)
+    with labels_through(words.label if words else str):
+        _draw(result, chosen, figure.subplots(), options)
     if words is None:
         find_fonts(_texts(figure))
     else:

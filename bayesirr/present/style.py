@@ -1,7 +1,9 @@
 """Colours and the marks that several plots share."""
 
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,9 +38,22 @@ FEWEST_DRAWN = 10
 ONE_RATER = "Reliability of one rater"
 
 
+@contextmanager
+def labels_through(change: Callable[[str], str]) -> Iterator[None]:
+    """Pass every user's label through `change`, before it is shortened or joined to our words."""
+    before = _label_change.set(change)
+    try:
+        yield
+    finally:
+        _label_change.reset(before)
+
+
+_label_change: ContextVar[Callable[[str], str]] = ContextVar("label_change", default=str)
+
+
 def plain(label: Any, most: int = 32) -> str:
     """A user's label on one line, which matplotlib will not read as mathematics."""
-    text = " ".join(str(label).split())
+    text = " ".join(_label_change.get()(str(label)).split())
     if len(text) > most:
         text = f"{text[: most // 2]}…{text[1 - most // 2 :]}"
     return text.replace("$", r"\$")

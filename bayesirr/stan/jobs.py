@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed, wait
@@ -15,6 +14,7 @@ import psutil
 from tqdm import tqdm
 
 from bayesirr.common.errors import RatingsError
+from bayesirr.stan.places import new_folder
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -28,9 +28,9 @@ def n_cores() -> int:
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(*, for_make: bool = False) -> Iterator[Path]:
     """A private folder for child processes. If the block fails, those that name it are stopped."""
-    folder = Path(tempfile.mkdtemp(prefix="bayesirr-")).resolve()
+    folder = new_folder(for_make=for_make)
     _owners[folder] = threading.get_ident()
     try:
         yield folder

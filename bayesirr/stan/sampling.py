@@ -1,14 +1,9 @@
 """Running NUTS through cmdstanpy, and trying harder when the checks fail."""
 
-import logging
-import os
 import sys
-import threading
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +14,7 @@ from bayesirr.common.errors import StanError
 from bayesirr.stan.compiler import executable
 from bayesirr.stan.diagnostics import Diagnostics, mixing, split_rhat
 from bayesirr.stan.jobs import n_cores, scratch_folder
+from bayesirr.stan.loading import contained, load_program
 from bayesirr.stan.toolchain import say
 
 Draws = dict[str, np.ndarray]
@@ -152,31 +148,22 @@ def sample(
     return Run(draws, statistics, diagnostics)
 
 
-@cache
-def load_program(path: Path) -> Any:
-    """cmdstanpy's model for a compiled program."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "IProgress not found")
-        from cmdstanpy import CmdStanModel
-
-    model = CmdStanModel(exe_file=path)
-    # cmdstanpy would otherwise start the program once more for every fit, to ask the same thing.
-    model.exe_info = cache(model.exe_info)  # type: ignore[method-assign]
-    return model
-
-
 def _chains(
     model: Any, data: Mapping[str, Any], keep: Sequence[str], effort: Effort, seed: int
 ) -> tuple[Draws, Draws]:
+    from cmdstanpy import write_stan_json
+
     bars = effort.progress and sys.stderr.isatty()
     with (
+        contained(Path(model.exe_file)),
         scratch_folder() as folder,
-        _contained(),
         redirect_stdout(sys.stderr) if bars else nullcontext(),
     ):
         try:
+            # Left to cmdstanpy, the scores would go to a folder that a closed terminal leaves.
+            write_stan_json(str(folder / "data.json"), data)
             fit = model.sample(
-                data,
+                folder / "data.json",
                 chains=N_CHAINS,
                 parallel_chains=min(N_CHAINS, n_cores()) if effort.parallel else 1,
                 seed=seed,
@@ -190,7 +177,7 @@ def _chains(
             )
             columns = list(fit.column_names)
             table = fit.draws()
-        except (RuntimeError, ValueError) as error:
+        except (RuntimeError, ValueError, OSError) as error:
             reason = str(error).split("Command and output files")[0].strip()[:600]
             raise StanError(
                 f"Stan stopped before it finished. Check that there is free memory, and free disk "
@@ -200,30 +187,3 @@ def _chains(
     statistics = {new: table[..., columns.index(old)].T.copy() for old, new in _STATISTICS.items()}
     statistics["diverging"] = statistics["diverging"] > 0
     return {name: values.swapaxes(0, 1).copy() for name, values in draws.items()}, statistics
-
-
-_lock = threading.Lock()
-_entered: list[str | None] = []
-
-
-def _drop(record: logging.LogRecord) -> bool:
-    return False
-
-
-@contextmanager
-def _contained() -> Iterator[None]:
-    """Silence cmdstanpy's log, which our checks replace, and undo its change to the environment."""
-    logger = logging.getLogger("cmdstanpy")
-    with _lock:
-        _entered.append(_entered[0] if _entered else os.environ.get("STAN_NUM_THREADS"))
-        logger.addFilter(_drop)
-    try:
-        yield
-    finally:
-        with _lock:
-            before = _entered.pop()
-            if not _entered:
-                logger.removeFilter(_drop)
-                os.environ.pop("STAN_NUM_THREADS", None)
-                if before is not None:
-                    os.environ["STAN_NUM_THREADS"] = before

@@ -2,26 +2,35 @@
 
 import asyncio
 import os
+import platform
 import re
 import shutil
+import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
-from bayesirr.common.errors import StanError
-from bayesirr.common.files import cache_folder
+from bayesirr.common.errors import NoStanError, StanError
+from bayesirr.common.files import cache_folder, require_cache
+from bayesirr.stan.places import plain_name
 
 INSTALLED_VERSION = "2.39"
 OLDEST_VERSION = (2, 37)
 CHANNEL = "conda-forge"
 WAYS_OUT = (
-    'You can: use engine="exact" (--engine exact), which fits the one-way model without Stan; '
-    "set CMDSTAN to a CmdStan 2.37 or later that you have; or run `bayesirr setup` again once "
-    "the machine is online and has 2 GB of free disk."
+    'Without Stan, engine="exact" (--engine exact) fits the normal one-way and crossed models, '
+    "and gives a funding list. To get Stan, set CMDSTAN to a CmdStan 2.37 or later that you have, "
+    "install a self-contained wheel, or run `bayesirr setup` once the machine is online and has "
+    "2 GB of free disk."
 )
+# After a failed install, the network is left alone for this long, except by `setup`.
+QUIET_SECONDS = 3600
+_INDEX_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,14 @@ class Toolchain:
         text = makefile.read_text(encoding="utf-8") if makefile.is_file() else ""
         found = re.search(r"^CMDSTAN_VERSION := (\d+)\.(\d+)\.(\d+)", text, re.MULTILINE)
         return tuple(map(int, found.groups())) if found else ()
+
+    @property
+    def libraries(self) -> list[Path]:
+        """Where its programs find TBB and the compiler's libraries on Windows."""
+        if self.environment is None:
+            return [self.cmdstan / "stan/lib/stan_math/lib/tbb"]
+        inside = ("Library/bin", "Library/ucrt64/bin", "Library/mingw-w64/bin", ".")
+        return [self.environment / folder for folder in inside]
 
     def activation(self) -> str:
         """Shell lines that put the compiler on the path."""
@@ -73,54 +90,96 @@ def find_toolchain() -> Toolchain:
     return max(usable, key=lambda one: one.version) if usable else _managed()
 
 
+def forget_failure() -> None:
+    """Let the next search try to install at once."""
+    with suppress(OSError):
+        _failure_note().unlink()
+
+
+def require_command_line_tools() -> None:
+    """On a Mac, conda-forge's compiler needs Apple's headers and linker."""
+    if platform.system() != "Darwin":
+        return
+    with suppress(OSError):
+        # Unlike `xcrun`, this opens no dialogue when the tools are missing.
+        asked = subprocess.run(["xcode-select", "--print-path"], capture_output=True, text=True)
+        if asked.returncode == 0 and Path(asked.stdout.strip()).is_dir():
+            return
+    raise NoStanError(
+        "On a Mac, Stan needs Apple's Command Line Tools. Install them with `xcode-select "
+        f"--install`, and try again. {WAYS_OUT}"
+    )
+
+
+def _failure_note() -> Path:
+    return cache_folder() / "failed-install.txt"
+
+
 def _managed() -> Toolchain:
-    environment = cache_folder() / f"cmdstan-{INSTALLED_VERSION}"
+    folder = cache_folder() / f"cmdstan-{INSTALLED_VERSION}"
     # A conda environment records its own path and cannot be renamed into place, so a marker
     # written last says that it is whole.
-    marker = environment / "complete"
-    if not marker.exists():
-        if " " in str(environment):
-            raise StanError(
-                f"CmdStan cannot be built in a path with a space ('{environment}'). "
-                "Set BAYESIRR_CACHE to a folder without one."
-            )
-        environment.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{environment}.lock"):
+    marker = folder / "complete"
+    if not os.path.exists(marker):  # noqa: PTH110 - Path.exists raises if access is denied.
+        require_command_line_tools()
+        require_cache(folder.parent, NoStanError)
+        with FileLock(f"{folder}.lock"):
             if not marker.exists():
-                shutil.rmtree(environment, ignore_errors=True)
-                _install(environment)
+                _refuse_after_failure()
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir(exist_ok=True)
+                _install(folder, plain_name(folder))
                 marker.touch()
+    environment = plain_name(folder)
     inside = "Library/bin/cmdstan" if os.name == "nt" else "bin/cmdstan"
     return Toolchain(environment / inside, environment)
 
 
-def _install(environment: Path) -> None:
+def _refuse_after_failure() -> None:
+    note = _failure_note()
+    if note.exists() and abs(time.time() - note.stat().st_mtime) < QUIET_SECONDS:
+        raise NoStanError(
+            "Could not install CmdStan when it was last tried, within the hour "
+            f"({note.read_text(encoding='utf-8')}). {WAYS_OUT}"
+        )
+
+
+def _install(environment: Path, known_as: Path) -> None:
     say(f"No CmdStan found. Installing CmdStan {INSTALLED_VERSION} and a compiler, once.")
     packages = environment.with_name("downloads")
     loop = asyncio.new_event_loop()
-    task = loop.create_task(_download(environment, packages))
+    task = loop.create_task(_download(environment, known_as, packages))
     # A notebook already runs an event loop in this thread, so ours needs another.
     with ThreadPoolExecutor(1) as thread:
         try:
             thread.submit(loop.run_until_complete, task).result()
         except Exception as error:
-            reason = str(error).strip().split("\n")[0]
-            raise StanError(f"Could not install CmdStan ({reason}). {WAYS_OUT}") from error
+            reason = str(error).strip().split("\n")[0] or "the network did not answer"
+            with suppress(OSError):
+                _failure_note().write_text(reason, encoding="utf-8")
+            raise NoStanError(f"Could not install CmdStan ({reason}). {WAYS_OUT}") from error
         finally:
             loop.call_soon_threadsafe(task.cancel)
             thread.submit(loop.close)
     shutil.rmtree(packages, ignore_errors=True)
 
 
-async def _download(environment: Path, packages: Path) -> None:
+async def _download(environment: Path, known_as: Path, packages: Path) -> None:
     import rattler
 
-    records = await rattler.solve(
-        [CHANNEL],
-        [f"cmdstan={INSTALLED_VERSION}"],
-        gateway=rattler.Gateway(cache_dir=packages / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
+    async with asyncio.timeout(_INDEX_SECONDS):
+        records = await rattler.solve(
+            [CHANNEL],
+            [f"cmdstan={INSTALLED_VERSION}"],
+            gateway=rattler.Gateway(cache_dir=packages / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
     size = sum(record.size or 0 for record in records) / 1e6
     say(f"Fetching {len(records)} packages ({size:.0f} MB) from {CHANNEL} into {environment}")
-    await rattler.install(records, environment, cache_dir=packages, show_progress=True)
+    await rattler.install(
+        records,
+        environment,
+        cache_dir=packages,
+        show_progress=True,
+        alternative_target_prefix=known_as,
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayesirr.common import checks
-from bayesirr.common.errors import RatingsError
+from bayesirr.common.errors import NoStanError, RatingsError
 from bayesirr.common.result import Printout, Result
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.decisions.policy import FundingRule
@@ -64,8 +64,9 @@ def overview(
     family
         Of the reliability model, as in `fit_irr`.
     engine
-        "exact" needs no Stan, and leaves out the panel model. By default a normal one-way fit is
-        exact and the rest use Stan, so that every section gives the same figure for it.
+        "exact" needs no Stan, and has the crossed model in place of the panel model. By default a
+        normal one-way fit is exact, so that every section gives the same figure for it, and the
+        rest use Stan. Where that cannot be had, they are replaced or left out in the same way.
     prior
         For the reliability model. The panel model keeps its defaults.
     by
@@ -74,7 +75,7 @@ def overview(
         Covariates, for a further fit with their effects.
     **funding
         The options of `Fit.decide`. Without them, nothing is funded. The decision comes from the
-        panel model or, where that cannot be fitted, from the reliability model.
+        model of harsh and lenient raters or, if none can be fitted, from the reliability model.
 
     Returns
     -------
@@ -93,8 +94,9 @@ def overview(
     agree = OneWayData.of(pre.items).exact_agreement
     options: dict[str, Any] = {"family": family, "prior": prior, "n_draws": n_draws, "seed": seed}
     try:
-        usual = choose_model(pre, "one_way", family, engine=engine, prior=prior).engines[-1]
-        fit = fit_irr(pre, engine=engine or usual, **options)
+        engines = choose_model(pre, "one_way", family, engine=engine, prior=prior).engines
+        usual = engine or ("exact" if "exact" in engines else None)
+        fit = fit_irr(pre, engine=usual, **options)
     except RatingsError as error:
         if funding or error.status != EXACT_AGREEMENT:
             raise
@@ -105,22 +107,25 @@ def overview(
         try:
             main = full_range_fit(fit if engine else _with_stan(fit), family=family, prior=prior)
             results.append(compare_irr(main))
-        except RatingsError as error:
+        except (RatingsError, NoStanError) as error:
             omitted["The full range, and planning"] = str(error)
     results.append(compare_irr(fit))
     results += [evidence_for_zero(fit), main.predictive_check(), agreement(pre, seed=seed)]
     if by is not None:
-        results.append(fit_irr(pre, by=by, engine=engine or usual, **options))
+        results.append(fit_irr(pre, by=by, engine=usual, **options))
     if mean or noise:
         options["family"] = "normal"
-        adjusted = fit_irr(pre, mean=mean, noise=noise, engine=engine or "stan", **options)
-        results.append(compare_irr(adjusted))
+        try:
+            adjusted = fit_irr(pre, mean=mean, noise=noise, engine=engine, **options)
+            results.append(compare_irr(adjusted))
+        except NoStanError as error:
+            omitted["Covariates"] = str(error)
     if ratings.criteria:
         try:
             if engine == "exact":
                 raise RatingsError(NEEDS_STAN)
             results.append(fit_criteria(pre, n_draws=n_draws, seed=seed))
-        except RatingsError as error:
+        except (RatingsError, NoStanError) as error:
             omitted["Each criterion"] = str(error)
     in_slice: list[Any] = []
     if ratings.best is None:
@@ -149,9 +154,7 @@ def overview(
             omitted["The prior in the top 20%"] = f"There, {found.table['status'].iloc[-1]}."
 
     try:
-        if engine == "exact":
-            raise RatingsError(NEEDS_STAN)
-        ranking = fit_panel(ratings, n_draws=n_draws, progress=progress, seed=seed)
+        ranking = _with_rater_effects(ratings, engine, progress, n_draws=n_draws, seed=seed)
         last: list[Result] = [ranking]
     except RatingsError as error:
         ranking = fit
@@ -171,6 +174,18 @@ def overview(
     elif not main.model.local:
         omitted["Planning"] = pre.selection_note
     return [*results, *last, Omitted(omitted)] if omitted else [*results, *last]
+
+
+def _with_rater_effects(
+    ratings: Ratings, engine: str | None, progress: bool, **options: Any
+) -> Fit:
+    """The panel model or, without Stan, the crossed model."""
+    if engine != "exact":
+        try:
+            return fit_panel(ratings, progress=progress, **options)
+        except NoStanError:
+            options["family"] = "normal"
+    return fit_irr(ratings, model="crossed", engine=engine, **options)
 
 
 def _with_stan(fit: Fit) -> Fit:

@@ -44,7 +44,7 @@ def full_range_fit(local: Fit, **options: Any) -> Fit:
     fault = f"These items are {cut}, and reliability among them says little of a whole round."
     if not cut.call:
         raise RatingsError(f"{fault} {cut.advice}")
-    if local.settings.engine == "exact":
+    if local.settings.engine == "exact" and not local.settings.no_stan:
         raise RatingsError(
             f"{fault} Allowing for that needs Stan, and the exact engine was chosen. {cut.advice}"
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from bayesirr.data.order import best_first
 from bayesirr.data.ratings import Ratings, require_ratings
 from bayesirr.models.base import Settings
 from bayesirr.models.estimate import MOST_BOOT, REFITS
+from bayesirr.models.fit import with_an_engine
 from bayesirr.models.fitting import choose_model
 from bayesirr.models.panel.model import Panel
 from bayesirr.studies.evidence import UNIFORM, in_figures, likelihood_of
@@ -37,7 +38,7 @@ def range_restriction(
     n_raters: float | None = None,
     model: str = "one_way",
     family: str = "normal",
-    engine: str = "stan",
+    engine: str | None = None,
     prior: Any = None,
     n_boot: int = 1000,
     bootstrap: str | None = None,
@@ -99,10 +100,15 @@ def range_restriction(
     )
     if shares is None:
         shares = EVERY_PERCENT if "exact" in chosen.engines else COARSE_SHARES
-    table = sweep(
-        options, shares=shares, keep=keep, rank=rank, executor=executor, progress=progress
-    )
-    result = RangeRestriction(ratings, table.drop(columns="prior"), options, rank)
+
+    def run(settings: Settings) -> RangeRestriction:
+        used = replace(options, settings=settings)
+        table = sweep(
+            used, shares=shares, keep=keep, rank=rank, executor=executor, progress=progress
+        )
+        return RangeRestriction(ratings, table.drop(columns="prior"), used, rank)
+
+    result = with_an_engine(run, chosen, options.settings)
     result._warn()
     return result
 
@@ -220,8 +226,7 @@ class RangeRestriction(ManyFits):
         factors = printed_shares(self.evidence)["bayes_factor"]
         shown["local factor for zero"] = list(map(in_figures, factors))
         shown["share"] = shown["share"].map(percent)
-        engine = {"stan": "Stan", "exact": "the exact engine"}[options.settings.engine]
-        posterior = f"the {options.model.title}, by {engine}"
+        posterior = f"the {options.model.title} ({options.settings.engine_in_words})"
         if options.model.latent:
             posterior += ", on the latent scale and within panels"
         prior = options.priors["chosen"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import rounds
 from scipy import linalg, special, stats
-from support import assert_quantiles, covariance, read
+from support import assert_quantiles, covariance, read, with_stan
 
 import bayesirr as bi
 from bayesirr.data.parts import Parts
@@ -54,15 +54,16 @@ def two_teams(n_each, n_raters, seed):
     return pd.DataFrame(rows, columns=["item", "rater", "score"])
 
 
-@pytest.mark.stan
+@pytest.mark.parametrize("engine", [with_stan("stan"), "exact"])
 @pytest.mark.parametrize("n_raters", [2, 6])
-def test_the_crossed_posterior_matches_a_dense_calculation(n_raters):
+def test_the_crossed_posterior_matches_a_dense_calculation(n_raters, engine):
     """With two raters a team the items are integrated out, and with six the raters are."""
     table = two_teams((4, 5), n_raters, 1)
     medians = {"sd_item": 1.0, "sd_rater": 0.5, "sd_residual": 1.0, "sd_part": 0.8}
     prior = {name: bi.LogNormal(x, 0.5) for name, x in medians.items()}
     prior["mean"] = bi.StudentT(0, 0.5)
-    fit = bi.fit_irr(read(table, best="high"), **CROSSED, prior=prior, n_draws=8000, seed=1)
+    ratings = read(table, best="high")
+    fit = bi.fit_irr(ratings, **CROSSED, engine=engine, prior=prior, n_draws=8000, seed=1)
 
     rng = np.random.default_rng(1)
     n = 30_000
@@ -73,7 +74,7 @@ def test_the_crossed_posterior_matches_a_dense_calculation(n_raters):
     matrix = covariance(table, *sds[:3] ** 2)
     solved = np.linalg.solve(matrix, gaps[..., None])[..., 0]
     weight = special.softmax(-0.5 * (np.linalg.slogdet(matrix)[1] + np.sum(gaps * solved, axis=1)))
-    size = 1 / (1 / fit.diagnostics.ess_bulk + weight @ weight)
+    size = 1 / (1 / (fit.diagnostics.ess_bulk or 8000) + weight @ weight)
     whole = sds[0] ** 2 + means**2 @ [4 / 9, 5 / 9]
     expected = {
         "irr_1": whole / (whole + sds[1] ** 2 + sds[2] ** 2),

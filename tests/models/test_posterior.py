@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from references import answers, further
 from scipy import stats
-from support import assert_quantiles, covariance, dense_posterior, irr_of, read, uneven
+from support import assert_quantiles, covariance, dense_posterior, irr_of, read, uneven, with_stan
 
 import bayesirr as bi
 
@@ -88,9 +88,64 @@ def test_the_crossed_posterior_matches_a_dense_likelihood(n_items, pool):
         assert_quantiles(fit.draws()[name], limits, least_ess(fit), (0.5, 0.1, 0.9))
 
 
+@pytest.mark.parametrize(("n_items", "pool"), [(8, 4), (6, 12)])
+def test_the_exact_crossed_engine_matches_a_dense_likelihood(n_items, pool):
+    table = uneven(2, n_items, pool)
+    draws, weight = dense_posterior(table, crossed=True)
+    summary = bi.fit_irr(read(table), model="crossed", engine="exact").summary(level=0.8)
+    for name, values in draws.items():
+        below = [np.average(values < limit, weights=weight) for limit in summary.loc[name]]
+        np.testing.assert_allclose(below, [0.5, 0.1, 0.9], atol=0.005)
+
+
+def assert_the_crossed_engines_agree(ratings, **options):
+    fit, exact = (
+        bi.fit_irr(ratings, model="crossed", family="normal", engine=x, seed=1, **options)
+        for x in ("stan", "exact")
+    )
+    assert fit.diagnostics.converged
+    assert list(exact.summary().index) == list(fit.summary().index)
+    for quantity, limits in exact.summary().iterrows():
+        assert_quantiles(fit.draws()[quantity], limits, least_ess(fit))
+        assert_quantiles(exact.draws()[quantity], limits, 4000)
+
+
 @pytest.mark.stan
-def test_the_crossed_posterior_matches_brms_on_nih(public):
-    fit = bi.fit_irr(public("nih"), model="crossed", seed=1)
+@pytest.mark.parametrize("name", PRIORS)
+def test_the_crossed_engines_agree_under_every_prior(name):
+    assert_the_crossed_engines_agree(read(uneven(3, 30, 8)), prior=PRIORS[name])
+
+
+def test_the_exact_crossed_engine_ignores_seed_row_order_and_units(tmp_path):
+    table = uneven(4, 40, 9)
+    moved = table.assign(score=table["score"] * 1e3 + 1e7).sample(frac=1, random_state=1)
+    fit, other = (
+        bi.fit_irr(read(x, best="high"), model="crossed", engine="exact") for x in (table, moved)
+    )
+    np.testing.assert_allclose(irr_of(other), irr_of(fit), atol=1e-5)
+    fit.save(tmp_path / "fit.nc")
+    again = bi.load(tmp_path / "fit.nc")
+    assert again.summary().equals(fit.summary()) and again.raters().equals(fit.raters())
+
+
+def test_exact_crossed_draws_are_distinct_and_independent():
+    fit = bi.fit_irr(
+        read(uneven(4, 40, 9)), model="crossed", engine="exact", n_draws=12_000, seed=1
+    )
+    draws = fit.draws()["irr_1"]
+    assert draws.nunique() > 0.99 * len(draws) and abs(draws.autocorr()) < 0.04
+
+
+def test_the_exact_crossed_engine_refuses_scores_with_no_noise():
+    table = uneven(1).assign(score=lambda t: t["item"].str[1:].astype(int) * 1.5)
+    table["score"] += table["rater"].str[1:].astype(int) ** 2
+    with pytest.raises(bi.RatingsError, match="improper"):
+        bi.fit_irr(read(table), model="crossed", engine="exact")
+
+
+@pytest.mark.parametrize("engine", [with_stan("stan"), "exact"])
+def test_the_crossed_posterior_matches_brms_on_nih(public, engine):
+    fit = bi.fit_irr(public("nih"), model="crossed", engine=engine, seed=1)
     assert fit.diagnostics.converged
     np.testing.assert_allclose(irr_of(fit), [0.341, 0.313, 0.369], atol=0.004)
 
@@ -100,6 +155,7 @@ def test_the_crossed_posterior_matches_brms_on_nih(public):
     "name",
     [
         "aibs",
+        "nih",
         "snsf",
         further("aibs_whole_panel"),
         further("conference"),
@@ -109,8 +165,8 @@ def test_the_crossed_posterior_matches_brms_on_nih(public):
         further("insteval"),
     ],
 )
-def test_the_crossed_model_converges_on_real_data(data_set, name):
-    assert bi.fit_irr(data_set(name), model="crossed", seed=1).diagnostics.converged
+def test_the_crossed_engines_agree_on_real_data(data_set, name):
+    assert_the_crossed_engines_agree(data_set(name))
 
 
 @pytest.mark.stan
@@ -194,7 +250,7 @@ def test_item_effects_cover_the_true_scores():
         lambda r: bi.fit_irr(r, prior={"sd_rater": bi.HalfT(1)}),
         lambda r: bi.fit_irr(r, prior={"sd_item": bi.BetaIRR(1, 1)}),
         lambda r: bi.fit_irr(r, prior={"irr_1": bi.BetaIRR(1, 1), "sd_item": bi.HalfT(1)}),
-        lambda r: bi.fit_irr(r, engine="exact", model="crossed"),
+        lambda r: bi.fit_irr(r, engine="exact", model="crossed", family="ordinal"),
         lambda r: bi.fit_irr(r.table),
         lambda r: bi.fit_irr(r, engine="exact").summary(level=95),
         lambda r: bi.fit_irr(r, selected=bi.Selected("top", share=0.2)),

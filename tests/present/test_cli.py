@@ -249,3 +249,18 @@ def test_covariates_and_criteria_through_the_command_line(run, ratings):
     page = Path("bayesirr_report.html").read_text("utf-8")
     for heading in ("each criterion?", "depend on the weights?", "pure noise?", "raters agree?"):
         assert heading in page
+
+
+def test_nothing_but_json_reaches_standard_output():
+    """The solver prints on this file. A library that prints is added, in case it stops."""
+    script = (
+        "import os, sys, scipy.optimize as o; from bayesirr.present.cli import main; "
+        "milp = o.milp; "
+        "o.milp = lambda *a, **k: (os.write(1, b'noise'), print('noise'), milp(*a, **k))[-1]; "
+        "sys.exit(main())"
+    )
+    path = Path(__file__).parents[1] / "models" / "cases" / "solver_prints.csv"
+    options = "--budget 2600000 --costs cost --rule value --best low --engine exact --seed 1 --json"
+    command = [sys.executable, "-c", script, "fund", path, *options.split()]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["funding"] and "noise" in done.stderr

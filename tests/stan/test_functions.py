@@ -11,7 +11,7 @@ from scipy import linalg, special, stats
 
 from bayesirr.models.ordinal.likelihood import merit_grid
 from bayesirr.stan.compiler import executable, source_folder
-from bayesirr.stan.sampling import load_program
+from bayesirr.stan.loading import load_program
 
 pytestmark = pytest.mark.stan
 

@@ -74,8 +74,8 @@ def by_refits(ratings, options, seed=1):
     for item, own in table.groupby("item"):
         rest = read(table[table["item"] != item], best="high")
         fit = bi.fit_irr(rest, seed=seed, **options)
-        draws = fit.run.spaced(2000)
-        merit = rng.standard_normal((50, 2000))
+        draws = fit.run.spaced(fit.run.n_draws)
+        merit = rng.standard_normal((50, fit.run.n_draws))
         chance = 1
         for rater, score in zip(own["rater"], own["score"], strict=True):
             at = np.searchsorted(values, score)

@@ -190,6 +190,23 @@ class CrossedData:
             np.maximum(sums.squares - explained[1:] - total * mean**2, 1e-300),
         )
 
+    def explained(
+        self,
+        relative: np.ndarray,
+        explicit: np.ndarray,
+        collapsed: "scipy.sparse.csr_array",
+    ) -> tuple[float, np.ndarray]:
+        """The log determinant of the covariance V, and C'C − C'V⁻¹C, in units of the residual.
+
+        The columns C are given by their sums at each explicit and each collapsed level.
+        """
+        log_determinant, solve = self._factor(relative)
+        growth = self.collapsed_sizes * relative[1]
+        shrunk = scipy.sparse.diags_array(relative[1] / (1 + growth)) @ collapsed
+        left = explicit - (self.links_back @ shrunk).toarray()
+        explained = (collapsed.T @ shrunk).toarray() + relative[0] * left.T @ solve(left)
+        return log_determinant + np.log1p(growth).sum(), explained
+
     def effects(self, relative: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best predictions of the explicit and collapsed effects, from centred scores."""
         explicit, collapsed = (

@@ -18,7 +18,9 @@ from bayesirr.decisions.merits import Merits
 from bayesirr.models.base import Settings
 from bayesirr.models.conditional import Acquaintance, Conditional
 from bayesirr.models.crossed import bootstrap, reml
+from bayesirr.models.crossed.exact import ExactCrossed
 from bayesirr.models.crossed.likelihood import CrossedData
+from bayesirr.models.crossed.ratios import RatioLikelihood
 from bayesirr.models.crossed.stan_data import stan_data
 from bayesirr.models.joint_prior import JointPrior, stan_priors
 from bayesirr.models.normal import NormalModel, n_merit_draws, sample_sds
@@ -41,6 +43,7 @@ class Crossed(NormalModel):
     title = "crossed model (items and raters)"
     program = "crossed"
     cites = ("ten_hove",)
+    engines = ("stan", "exact")
     effects = "crossed"
     sds = ("sd_item", "sd_rater", "sd_residual")
 
@@ -80,8 +83,17 @@ class Crossed(NormalModel):
         draws = run.draws | {name: scores.unit * x for name, x in found.items()}
         return replace(run, draws=self._over_parts(draws))
 
+    def exact(self, prior: JointPrior) -> ExactCrossed:
+        self.statistics.require_disagreement()
+        ratings = self.ratings.in_order()
+        part = self.parts.of_item[ratings.item.codes].clip(0)
+        likelihood = RatioLikelihood(CrossedData(ratings), part, self.parts.sizes)
+        return ExactCrossed(likelihood, prior, self._over_parts, self.quantities)
+
     def _over_parts(self, draws: Draws) -> Draws:
         """Reliability is over all of the round's items, so the gaps between parts count in it."""
+        if not len(self.parts):
+            return draws
         whole = np.sqrt(draws["sd_item"] ** 2 + self.parts.variance(draws["part_mean"]))
         return draws | {"sd_item": whole, "sd_within": draws["sd_item"]}
 

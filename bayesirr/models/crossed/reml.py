@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy
-from numpy.polynomial.chebyshev import chebpts2, chebvander
 
+from bayesirr.common.errors import RatingsError
+from bayesirr.models.crossed.box import Box
 from bayesirr.models.crossed.likelihood import CrossedData, Sums
 from bayesirr.models.one_way.reml import Components
 
@@ -41,12 +42,12 @@ def maximise(data: CrossedData, method: str, sums: Sums | None = None) -> Optimu
     def deviance(step: np.ndarray) -> float:
         return data.solve(data.relative(step), sums).deviance(data.n_ratings, restricted).item()
 
-    start = _moment_steps(data, sums or data.sums)
+    start = moment_steps(data, sums or data.sums)
     if data.n_ratings < 1000:
         # Small designs can have several modes, and scanning them costs little.
         scan = [np.array([a, b], float) for a in (0, 1, 2.5, 5, 9) for b in (0, 1, 2.5, 5, 9)]
         start = min([start, *scan], key=deviance)
-    error = _step_errors(data, start)
+    error = step_errors(data, start)
 
     def with_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         value = deviance(scaled * error)
@@ -66,10 +67,19 @@ def maximise(data: CrossedData, method: str, sums: Sums | None = None) -> Optimu
     step = found.x * error
     solution = data.solve(data.relative(step), sums)
     var_residual = solution.residual.item() / (data.n_ratings - restricted)
-    return Optimum(step, _step_errors(data, step), solution.mean.item(), var_residual)
+    return Optimum(step, step_errors(data, step), solution.mean.item(), var_residual)
 
 
-def _moment_steps(data: CrossedData, sums: Sums) -> np.ndarray:
+def require_noise(data: CrossedData, best: Optimum) -> None:
+    """Refuse scores that have no posterior."""
+    if best.noiseless and data.n_spare > 0:
+        raise RatingsError(
+            "Item and rater effects explain every score exactly, so the posterior is improper: it "
+            "piles up without limit at sd_residual = 0. Use REML (`estimate_irr`)."
+        )
+
+
+def moment_steps(data: CrossedData, sums: Sums) -> np.ndarray:
     """Henderson's first method, as a starting point."""
     n = data.n_ratings
     a, b = data.explicit_sizes, data.collapsed_sizes
@@ -86,7 +96,7 @@ def _moment_steps(data: CrossedData, sums: Sums) -> np.ndarray:
     return np.log1p(data.largest * variances[:2] / variances[2])
 
 
-def _step_errors(data: CrossedData, step: np.ndarray) -> np.ndarray:
+def step_errors(data: CrossedData, step: np.ndarray) -> np.ndarray:
     """Standard errors of the steps, as if each factor were alone."""
     relative = data.relative(step)
     errors = []
@@ -117,55 +127,16 @@ def estimate(
     return {"mean": means, "item": item, "rater": rater, "residual": noise}
 
 
-class Surface:
-    """Chebyshev interpolants of the least-squares solution, over a box of steps."""
+class Surface(Box):
+    """Interpolants of the least-squares solution, over a box of steps."""
 
     def __init__(self, data: CrossedData, sums: Sums, low: np.ndarray, high: np.ndarray) -> None:
-        self.middle = (low + high) / 2
-        self.half = (high - low) / 2
-        # The nearest singularity is π off the real axis, which sets how fast the error falls.
-        rate = np.arcsinh(np.pi / self.half)
-        self.degree = np.ceil(np.log(2e3 * data.n_ratings) / rate).astype(int).clip(3, 40)
-        first, second = (chebpts2(degree + 1) for degree in self.degree)
-        solutions = [
-            data.solve(data.relative(self.middle + self.half * (a, b)), sums)
-            for a in first
-            for b in second
-        ]
-        left, right = (np.linalg.inv(chebvander(x, len(x) - 1)) for x in (first, second))
-
-        def coefficients(values: list[np.ndarray] | list[float]) -> np.ndarray:
-            return left @ np.array(values).T.reshape(-1, len(first), len(second)) @ right.T
-
-        self.log_determinant = coefficients([s.log_determinant for s in solutions])
-        self.log_weight = coefficients([np.log(s.total_weight) for s in solutions])
-        self.log_residual = coefficients([np.log(s.residual) for s in solutions])
-        self.mean = coefficients([s.mean for s in solutions])
-
-    def on_grid(self, coefficients: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Values on each data set's own grid. `points` is (set, axis, node), within −1 to 1."""
-        left, right = (chebvander(points[:, axis], self.degree[axis]) for axis in (0, 1))
-        return left @ coefficients @ right.swapaxes(1, 2)
-
-    def at(self, coefficients: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """Values at one pair of steps for each data set."""
-        return self.on_grid(coefficients, ((steps - self.middle) / self.half)[..., None]).ravel()
-
-    def lowest(self, coefficients: np.ndarray) -> np.ndarray:
-        """The steps that minimise each interpolant, by scanning and zooming."""
-        sets = np.arange(len(coefficients))
-        centre = np.zeros((len(sets), 2))
-        reach = 1.0
-        nodes = 41
-        while reach > 2e-6:
-            points = np.clip(centre[..., None] + reach * np.linspace(-1, 1, nodes), -1, 1)
-            best = self.on_grid(coefficients, points).reshape(len(sets), -1).argmin(axis=1)
-            centre = np.column_stack(
-                [points[sets, 0, best // nodes], points[sets, 1, best % nodes]]
-            )
-            reach = reach * 4 / (nodes - 1)
-            nodes = 17
-        return self.middle + self.half * centre
+        super().__init__(low, high, data.n_ratings)
+        solutions = [data.solve(data.relative(step), sums) for step in self.nodes]
+        self.log_determinant = self.coefficients([s.log_determinant for s in solutions])
+        self.log_weight = self.coefficients([np.log(s.total_weight) for s in solutions])
+        self.log_residual = self.coefficients([np.log(s.residual) for s in solutions])
+        self.mean = self.coefficients([s.mean for s in solutions])
 
 
 def refit(

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import scipy
 
-from bayesirr.common.errors import RatingsError
 from bayesirr.data.parts import Parts
 from bayesirr.data.ratings import Ratings
 from bayesirr.models.coordinates import ratio_coordinates
@@ -73,11 +72,7 @@ def _scores(data: CrossedData, part: np.ndarray) -> dict[str, Any]:
 def _placement(data: CrossedData, unit: float) -> dict[str, Any]:
     """The coordinates, from REML, for scores that reach Stan divided by `unit`."""
     best = reml.maximise(data, "reml")
-    if best.noiseless and data.n_spare > 0:
-        raise RatingsError(
-            "Item and rater effects explain every score exactly, so the posterior is improper: it "
-            "piles up without limit at sd_residual = 0. Use REML (`estimate_irr`)."
-        )
+    reml.require_noise(data, best)
     step = np.minimum(best.step, 4) if best.noiseless else best.step
     relative = data.relative(step)
     scale = data.unit / unit

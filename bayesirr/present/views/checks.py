@@ -137,8 +137,8 @@ def _check(result: PredictiveCheck) -> Story:
     return Story(
         f"Does the {result.model.title} describe these scores?",
         f"The {result.model.title} was used to simulate many rounds like this one. If the real "
-        "scores look unlike them, its figures deserve less trust. This says nothing of any other "
-        "model in the report.",
+        "scores look unlike them, its figures deserve less trust. This says nothing of the "
+        "report's other models.",
         figures,
         "The model was checked against rounds simulated from its posterior (Gabry et al. 2019).",
         f"Not wholly. {result.findings}" if result.flagged else result.findings,
