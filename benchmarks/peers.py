@@ -1,7 +1,7 @@
-"""Installing lme4, ordinal, MCMCglmm and brms from conda-forge, and running them.
+"""Installing lme4, glmmTMB, ordinal, MCMCglmm and brms from conda-forge, and running them.
 
-brms writes the Stan program and its data, and our CmdStan samples them with brms's default of
-four chains of 1,000 + 1,000, on all cores. Compiling and starting R are left out of the times.
+brms writes the Stan program and its data, and our CmdStan samples them. Times are in CPU seconds,
+without compiling or starting R.
 """
 
 import asyncio
@@ -10,28 +10,30 @@ import logging
 import os
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import rattler
-from shared import cpu_timed, timed
+from shared import cpu_timed, ess
 
 import bayesirr as bi
 from bayesirr.common.files import cache_folder
 from bayesirr.stan.compiler import executable
-from bayesirr.stan.jobs import n_cores
 from bayesirr.stan.loading import load_program
 
+ORDINAL = ("ordinal", "panel")
 NIH_COLUMNS = ["PIRace", "PIGender", "PICareerStage", *bi.datasets.CRITERIA["nih"]]
 
 
 @cache
 def r_folder():
-    folder = cache_folder() / "r-peers-3"
+    folder = cache_folder() / "r-peers-4"
 
     async def install():
         virtual = rattler.VirtualPackage.detect()
-        wanted = ["r-lme4", "r-brms", "r-ordinal", "r-mcmcglmm", "r-jsonlite"]
+        wanted = ["r-lme4", "r-brms", "r-ordinal", "r-mcmcglmm", "r-glmmtmb", "r-jsonlite"]
         records = await rattler.solve(["conda-forge"], wanted, virtual_packages=virtual)
         await rattler.install(records, folder)
 
@@ -55,50 +57,67 @@ def run_r(job, ratings=None, model="one_way"):
         return output.read_text()
 
 
+def seconds(job, ratings, model="one_way"):
+    """The time of lmer, glmmtmb, bootmer or clmm."""
+    return json.loads(run_r(job, ratings, model))["seconds"]
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A sampler's time, and its draws under our names, shaped (chain, draw)."""
+
+    seconds: float
+    draws: dict
+
+    def rate(self, *names):
+        """Effective draws for each CPU second, of the worst quantity whose name starts so."""
+        chosen = [x for name, x in self.draws.items() if name.startswith(names)]
+        return min(map(ess, chosen)) / self.seconds
+
+
+def with_irr(seconds, draws):
+    # An ordinal model's residual SD is 1.
+    noise = draws.get("sd_residual", 1) ** 2 + draws.get("sd_rater", 0) ** 2
+    signal = draws["sd_item"] ** 2
+    return Sampled(seconds, draws | {"irr_1": signal / (signal + noise)})
+
+
 @cache
-def bootmer_seconds(name):
-    return json.loads(run_r("bootmer", bi.datasets.load(name)))["seconds"]
-
-
-def lmer(ratings, model):
-    return json.loads(run_r("lmer", ratings, model))
-
-
-def brms_draws(name, model, **options):
-    """Its times, and every parameter's draws shaped (chain, draw), by brms's own names."""
-    made = json.loads(run_r("brms", bi.datasets.load(name), model))
-    program = load_program(executable(f"brms_{model}", made["code"]))
-    logging.getLogger("cmdstanpy").disabled = True
-    with tempfile.TemporaryDirectory() as scratch:
-        cpu, (seconds, fit) = cpu_timed(
-            lambda: timed(
-                lambda: program.sample(
-                    made["data"],
-                    seed=1,
-                    parallel_chains=min(4, n_cores()),
-                    show_progress=False,
-                    output_dir=scratch,
-                    **options,
-                )
-            )
-        )
-        draws = dict(zip(fit.column_names, fit.draws().T, strict=True))
-    return {"seconds": seconds, "cpu_seconds": cpu}, draws
+def mcmcglmm(name, model):
+    found = json.loads(run_r("mcmcglmm", bi.datasets.load(name), model))
+    sds = {factor: np.sqrt([x]) for factor, x in found["variances"].items()}
+    if model == "criteria":
+        item, residual = np.reshape(list(sds.values()), (2, 25, 1, -1))[:, ::6]
+        ratios = {f"ratio_{at}": x for at, x in enumerate(item / residual)}
+        return Sampled(found["seconds"], ratios)
+    draws = {f"sd_{factor.replace('units', 'residual')}": x for factor, x in sds.items()}
+    if model in ORDINAL:
+        del draws["sd_residual"]
+    effects = list(found["effects"].values())[1:]
+    draws |= {f"effect_{at}": np.array([x]) for at, x in enumerate(effects)}
+    return with_irr(found["seconds"], draws)
 
 
 @cache
 def brms(name, model):
-    """Seconds, each SD's draws shaped (chain, draw), and divergences."""
-    times, found = brms_draws(name, model)
+    """The one-way model has its default of four chains of 1,000 + 1,000.
+
+    The others have two shorter ones, whose smaller share of warm-up counts in its favour.
+    """
+    made = json.loads(run_r("brms", bi.datasets.load(name), model))
+    program = load_program(executable(f"brms_{model}", made["code"]))
+    logging.getLogger("cmdstanpy").disabled = True
+    options = {"show_progress": False}
+    if model != "one_way":
+        options |= {"chains": 2, "iter_warmup": 300, "iter_sampling": 700}
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds, fit = cpu_timed(
+            lambda: program.sample(made["data"], seed=1, output_dir=scratch, **options)
+        )
+        found = dict(zip(fit.column_names, fit.draws().T, strict=True))
     # brms numbers the grouping factors in alphabetical order.
-    factors = {
-        "one_way": ["item"],
-        "crossed": ["item", "rater"],
-        "ordinal": ["item", "panel", "rater"],
-    }
-    columns = {f"sd_{factor}": f"sd_{at}[1]" for at, factor in enumerate(factors[model], 1)}
-    columns |= {} if model == "ordinal" else {"sd_residual": "sigma"}
-    draws = {name: found[column] for name, column in columns.items()}
-    noise = draws.get("sd_residual", 1) ** 2 + draws.get("sd_rater", 0) ** 2
-    draws["irr_1"] = draws["sd_item"] ** 2 / (draws["sd_item"] ** 2 + noise)
-    return times["seconds"], draws, int(found["divergent__"].sum())
+    factors = {"crossed": ["item", "rater"], "panel": ["item", "panel", "rater"]}
+    names = {f"sd_{at}[1]": f"sd_{x}" for at, x in enumerate(factors.get(model, ["item"]), 1)}
+    names |= {"sigma": "sd_residual"}
+    names |= {x: f"effect_{x}" for x in found if x.startswith(("b[", "b_sigma["))}
+    return with_irr(seconds, {ours: found[x] for x, ours in names.items() if x in found})

@@ -25,11 +25,19 @@ def timed(call, repeats=1):
     return statistics.median(times), result
 
 
-def cpu_timed(call):
-    """The CPU time of a call and of the processes that it starts, and its result."""
-    start = sum(os.times()[:4])
-    result = call()
-    return sum(os.times()[:4]) - start, result
+def cpu_now():
+    """The CPU seconds used so far by this process, and by those that it has waited for."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def cpu_timed(call, repeats=1):
+    """The mean CPU time of a call, and its last result. Repeated calls get one warm-up."""
+    if repeats > 1:
+        call()
+    start = cpu_now()
+    for _ in range(repeats):
+        result = call()
+    return (cpu_now() - start) / repeats, result
 
 
 def ess(draws):

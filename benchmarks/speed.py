@@ -1,267 +1,250 @@
-"""bayesirr beside lme4, brms, MCMCglmm and pingouin: python benchmarks/speed.py [JOB ...]
+"""bayesirr beside its peers: python benchmarks/speed.py [JOB ...]
 
-Each ratio is measured in one run, on whole public calls. Keep the machine otherwise idle.
+Every figure is in CPU time, of whole public calls with default settings, so a second core is no
+advantage. Each job is measured for all of its peers in one run, and the ratio is to the fastest.
 """
 
 import io
-import json
 import subprocess
 import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import peers
-from scales import Process, as_ratings
-from shared import cpu_timed, ess, run_chosen, show, timed
+from peers import Sampled
+from shared import cpu_timed, run_chosen, show
 
 import bayesirr as bi
 
+RATE = "ESS/s"
 
-def row(job, ours, peer, target, unit="s"):
-    ratio = peer / ours if unit == "s" else ours / peer
-    return {"job": job, "ours": ours, "peer": peer, "unit": unit, "ratio": ratio, "target": target}
+
+def row(job, ours, theirs, target=None, unit="s"):
+    """`theirs` has each peer's seconds, or its effective draws a second."""
+    ratios = {name: x / ours if unit == "s" else ours / x for name, x in theirs.items()}
+    listed = "; ".join(f"{name} {x:.3g}" for name, x in theirs.items())
+    ratio = min(ratios.values())
+    return {
+        "job": job,
+        "unit": unit,
+        "ours": ours,
+        "peers": listed,
+        "ratio": ratio,
+        "target": target,
+    }
 
 
 def fresh(call, ratings, **options):
     """A call on a copy of the ratings, so that nothing cached on them is reused."""
-    return call(replace(ratings), **options)
-
-
-def summarised(call, ratings, **options):
-    result = fresh(call, ratings, **options)
-    result.summary()
+    result = call(replace(ratings), **options)
+    result.summary() if hasattr(result, "summary") else result.tables()
     return result
+
+
+def seconds(call, ratings, repeats, **options):
+    return cpu_timed(partial(fresh, call, ratings, **options), repeats)[0]
+
+
+def sampled(call, ratings, repeats, named=lambda fit: fit.quantities() | fit.run.draws, **options):
+    """Several of our fits, retries included, with their chains side by side."""
+    seeds = count(1)
+    time, fits = cpu_timed(
+        lambda: [fresh(call, ratings, seed=next(seeds), **options) for _ in range(repeats)]
+    )
+    return [Sampled(time, named(fit)) for fit in fits]
+
+
+def rates(job, ours, theirs, names, target=None):
+    rate = sum(fit.rate(*names) for fit in ours)
+    job += f" ({ours[0].seconds / len(ours):.2g} s a fit)"
+    return row(job, rate, {peer: x.rate(*names) for peer, x in theirs.items()}, target, RATE)
+
+
+def samplers(name, model):
+    return {"MCMCglmm": peers.mcmcglmm(name, model), "brms": peers.brms(name, model)}
+
+
+def estimators(ratings, model):
+    jobs = {"lmer": "lmer", "glmmTMB": "glmmtmb"}
+    return {name: peers.seconds(job, ratings, model) for name, job in jobs.items()}
 
 
 def one_way():
     rows = []
-    for name, target in (("nih", 1000), ("aibs", 10)):
+    for name in ("nih", "aibs"):
         ratings = bi.datasets.load(name)
-        seconds, draws, _ = peers.brms(name, "one_way")
-        ours, fit = timed(partial(summarised, bi.fit_irr, ratings, seed=1), 15)
-        rates = ess(fit.quantities()["irr_1"]) / ours, ess(draws["irr_1"]) / seconds
-        rows.append(row(f"{name}: Stan posterior of IRR, against brms", *rates, target, "ESS/s"))
-        rows.append(row(f"{name}: the same fits", ours, seconds, None))
-        ours, _ = timed(partial(summarised, bi.estimate_irr, ratings), 51)
-        rows.append(
-            row(
-                f"{name}: REML and 1,000 refits, against bootMer",
-                ours,
-                peers.bootmer_seconds(name),
-                1000,
-            )
-        )
+        ours = sampled(bi.fit_irr, ratings, 15)
+        rows.append(rates(f"{name}: Stan", ours, samplers(name, "one_way"), ["irr_1"], 2))
+        ours = seconds(bi.estimate_irr, ratings, 51)
+        theirs = {"bootMer": peers.seconds("bootmer", ratings)}
+        rows.append(row(f"{name}: REML and 1,000 refits", ours, theirs, 1000))
     show("One-way model", rows)
-
-
-def ordinal_one_way():
-    nih = bi.datasets.load("nih")
-    fit = partial(summarised, bi.fit_irr, family="ordinal", seed=1)
-    ours, found = timed(partial(fit, nih), 5)
-    peer = json.loads(peers.run_r("clmm", nih))
-    # New items, and not copies, so that there are more patterns too.
-    rng = np.random.default_rng(1)
-    draws = found.run.spaced(1)
-    process = Process(draws["latent_irr_1"].item(), tuple(draws["thresholds"][0]))
-    times = []
-    for copies in (1, 10):
-        sizes = np.tile(nih.item.counts, copies)
-        whole = as_ratings(process.draw(len(sizes), sizes.max(), rng))
-        ratings = whole.subset((np.arange(sizes.max()) < sizes[:, None]).ravel())
-        times.append(timed(partial(fit, ratings), 5)[0])
-    rows = [
-        row("nih: ordinal posterior, against a clmm point estimate", ours, peer["seconds"], 30),
-        row("simulated like nih: ten times the items, over once", *times, "below 2"),
-    ]
-    show("Ordinal one-way model", rows)
 
 
 def studies():
     nih = bi.datasets.load("nih")
-    brms, bootmer = peers.brms("nih", "one_way")[0], peers.bootmer_seconds("nih")
-    sweep = partial(fresh, bi.range_restriction, nih, progress=False, seed=1)
-    sensitivity = partial(fresh, bi.prior_sensitivity, nih, seed=1)
+    brms = {"one brms fit": peers.brms("nih", "one_way").seconds}
+    mcmcglmm = {"MCMCglmm, 400 ESS": 400 / peers.mcmcglmm("nih", "one_way").rate("irr_1")}
+    sweep = partial(seconds, bi.range_restriction, nih, progress=False, seed=1)
     rows = [
-        row("200 subsets with Stan, against one brms fit", timed(sweep, 3)[0], brms, 4),
-        row(
-            "200 subsets, exact, against one bootMer",
-            timed(partial(sweep, engine="exact"), 5)[0],
-            bootmer,
-            10,
-        ),
-        row(
-            "prior sensitivity, against one brms fit",
-            timed(lambda: sensitivity().tables(), 3)[0],
-            brms,
-            20,
-        ),
+        row("200 subsets, Stan", sweep(1), brms, 10),
+        row("200 subsets, exact", sweep(3, engine="exact"), brms),
+        row("prior sensitivity", seconds(bi.prior_sensitivity, nih, 3), brms | mcmcglmm),
     ]
-    show("Studies on NIH", rows)
+    show("Studies on NIH, against a single fit by a peer", rows)
 
 
 def crossed():
     nih = bi.datasets.load("nih")
-    seconds, draws, _ = peers.brms("nih", "crossed")
-    ours, fit = timed(partial(summarised, bi.fit_irr, nih, model="crossed", seed=1))
-    sds = ("sd_item", "sd_rater", "sd_residual")
-    worst = [min(ess(found[sd]) for sd in sds) for found in (fit.quantities(), draws)]
-    rows = [
-        row("nih: worst-mixing SD, against brms", worst[0] / ours, worst[1] / seconds, 20, "ESS/s"),
-        row("nih: the same fits", ours, seconds, None),
-    ]
-    print(
-        "irr_1:",
-        fit.summary().loc["irr_1"].values,
-        "brms:",
-        np.quantile(draws["irr_1"], [0.5, 0.025, 0.975]),
+    theirs = samplers("nih", "crossed")
+    ours = sampled(bi.fit_irr, nih, 5, model="crossed")
+    exact, _ = cpu_timed(
+        lambda: fresh(bi.fit_irr, nih, model="crossed", engine="exact").draws(), repeats=5
     )
+    rows = [
+        rates("nih: Stan, IRR", ours, theirs, ["irr_1"], 2),
+        rates("nih: Stan, the worst SD", ours, theirs, ["sd_"]),
+        row(
+            "nih: exact, 4,000 draws",
+            exact,
+            {n: 4000 / x.rate("irr_1") for n, x in theirs.items()},
+            20,
+        ),
+    ]
     insteval = bi.read_ratings(pd.read_csv(io.StringIO(peers.run_r("insteval"))), rater="rater")
-    for name, ratings, target in (("nih", nih, 1), ("insteval", insteval, 2)):
-        peer = peers.lmer(ratings, "crossed")["seconds"]
-        estimate = partial(summarised, bi.estimate_irr, ratings, model="crossed")
-        rows.append(
-            row(
-                f"{name}: REML, against lmer",
-                timed(partial(estimate, n_boot=0), 5)[0],
-                peer,
-                target,
-            )
-        )
-        rows.append(
-            row(f"{name}: with 1,000 refits, against one lmer", timed(estimate)[0], peer, None)
-        )
+    for name, ratings in (("nih", nih), ("insteval", insteval)):
+        time = seconds(bi.estimate_irr, ratings, 5, model="crossed", n_boot=0)
+        rows.append(row(f"{name}: REML", time, estimators(ratings, "crossed"), 2))
     show("Crossed model", rows)
+
+
+def ordinal():
+    nih = bi.datasets.load("nih")
+    ours = sampled(bi.fit_irr, nih, 5, family="ordinal")
+    ours = [replace(x, draws={"irr_1": x.draws["latent_irr_1"]}) for x in ours]
+    estimate = {"one clmm estimate": peers.seconds("clmm", nih)}
+    rows = [
+        rates("latent IRR", ours, samplers("nih", "ordinal"), ["irr_1"], 200),
+        row("the whole posterior", ours[0].seconds / len(ours), estimate),
+    ]
+    show("Ordinal one-way model on NIH", rows)
+
+
+def panel():
+    theirs = samplers("nih", "panel")
+    ours = sampled(bi.fit_panel, bi.datasets.load("nih"), 1, progress=False)
+    # Our merits have SD 1 where the peers' noise has, and our panels shift the thresholds.
+    same = {"irr_1": "irr_1", "sd_item": "sd_residual", "sd_rater": "sd_rater"}
+    same |= {"sd_panel": "sd_shift"}
+    ours = [replace(x, draws={name: x.draws[own] for name, own in same.items()}) for x in ours]
+    rows = [
+        rates("IRR", ours, theirs, ["irr_1"], "100 times brms"),
+        rates("the worst of the item, rater and panel SDs", ours, theirs, ["sd_"]),
+    ]
+    show("Panel model on NIH", rows)
+
+
+def covariates():
+    nih = bi.datasets.load("nih")
+    columns = ["PIRace", "PIGender", "PICareerStage"]
+
+    def named(fit):
+        draws = fit.run.draws
+        effects = [x for n in draws if n.endswith("_effect") for x in np.moveaxis(draws[n], 2, 0)]
+        return {"sd_item": draws["sd_item"]} | {f"effect_{n}": x for n, x in enumerate(effects)}
+
+    worst = ["sd_item", "effect"]
+    fits = partial(sampled, bi.fit_irr, nih, 10, named, mean=columns)
+    rows = [
+        rates("on the mean", fits(), samplers("nih", "mean"), worst, 2),
+        rates("on the noise too", fits(noise=columns), {"brms": peers.brms("nih", "noise")}, worst),
+    ]
+    show("Covariates on NIH: the worst of the effects and sd_item", rows)
+
+
+def criteria():
+    def named(fit):
+        draws = fit.total.run.draws
+        ratios = np.moveaxis(draws["criterion_sd_item"] / draws["criterion_sd_residual"], 2, 0)
+        return {f"ratio_{at}": x for at, x in enumerate(ratios)}
+
+    ours = sampled(bi.fit_criteria, bi.datasets.load("nih", criteria=True), 3, named)
+    theirs = {"MCMCglmm": peers.mcmcglmm("nih", "criteria")}
+    show("Five criteria on NIH", [rates("the worst IRR", ours, theirs, ["ratio"], 2)])
 
 
 def classical():
     import pingouin
 
     table = bi.simulate_ratings(n_items=60_000, n_raters=2, pool=2, rater_share=0.2, seed=1).table
-    both, _ = timed(lambda: bi.classical_icc(bi.read_ratings(table, rater="rater")).summary(), 15)
-    ours, _ = timed(
-        partial(summarised, bi.classical_icc, bi.read_ratings(table, rater="rater")), 15
-    )
-    peer, _ = timed(lambda: pingouin.intraclass_corr(table, "item", "rater", "score"), 15)
+    read = partial(bi.read_ratings, table, rater="rater")
+    both, _ = cpu_timed(lambda: bi.classical_icc(read()).summary(), 15)
+    peer, _ = cpu_timed(lambda: pingouin.intraclass_corr(table, "item", "rater", "score"), 15)
     rows = [
-        row("60,000 items by 2 raters, against pingouin", ours, peer, 10),
-        row("the same, with reading and checking the DataFrame", both, peer, 10),
+        row("from ratings", seconds(bi.classical_icc, read(), 15), {"pingouin": peer}),
+        row("with reading and checking the DataFrame", both, {"pingouin": peer}, 20),
     ]
-    show("Classical ICCs", rows)
+    show("Classical ICCs, 60,000 items by 2 raters", rows)
 
 
-def ordinal():
-    seconds, draws, divergences = peers.brms("nih", "ordinal")
-    ours, fit = timed(
-        partial(summarised, bi.fit_panel, bi.datasets.load("nih"), progress=False, seed=1)
-    )
-    mine = {
-        name: ess(fit.idata.posterior[name])
-        for name in ("irr_1", "sd_rater", "sd_residual", "sd_shift")
-    }
-    theirs = {name: ess(x) for name, x in draws.items()}
-    extra = {name: ess(fit.idata.posterior[name]) for name in ("sd_stretch", "sd_gap")}
-    print("ours:", mine | extra, fit.diagnostics, "\nbrms:", theirs, divergences, "divergences")
-    worst = min(theirs.values()) / seconds
-    rows = [
-        row("IRR, against brms", mine["irr_1"] / ours, theirs["irr_1"] / seconds, 3, "ESS/s"),
-        row(
-            "worst of the item, rater and panel SDs", min(mine.values()) / ours, worst, 10, "ESS/s"
-        ),
-        row(
-            "the same, with SDs that brms's model lacks",
-            min((mine | extra).values()) / ours,
-            worst,
-            10,
-            "ESS/s",
-        ),
-        row("the same fits", ours, seconds, None),
-    ]
-    show("Ordinal model on NIH", rows)
+def reading():
+    from pyarrow import csv
 
+    def by_pyarrow(path):
+        table = csv.read_csv(path)
+        return [table[name].dictionary_encode() for name in ("item", "rater")]
 
-def process(*command):
-    return timed(partial(subprocess.run, command, check=True, capture_output=True), 7)[0]
-
-
-def slowest_rate(draws, seconds):
-    """Effective draws a second of the worst of some quantities, each shaped (chain, draw)."""
-    return min(map(ess, draws)) / seconds
-
-
-def covariates():
-    nih = bi.datasets.load("nih")
-    columns = ["PIRace", "PIGender", "PICareerStage"]
     rows = []
-    for model, noise, target in (("mean", None, 300), ("noise", columns, 30)):
-        times, found = peers.brms_draws("nih", model)
-        theirs = [x for name, x in found.items() if name.startswith(("b[", "b_sigma[", "sd_1"))]
-        call = partial(summarised, bi.fit_irr, nih, mean=columns, noise=noise, seed=1)
-        call()
-        seconds, (fit, *_) = cpu_timed(lambda call=call: [call() for _ in range(10)])
-        draws = fit.run.draws
-        effects = [
-            x for name in draws if name.endswith("_effect") for x in np.moveaxis(draws[name], 2, 0)
-        ]
-        ours = slowest_rate([draws["sd_item"], *effects], seconds / 10)
-        rates = ours, slowest_rate(theirs, times["cpu_seconds"])
-        rows.append(row(f"covariates in `{model}`, against brms", *rates, target, "ESS/CPU s"))
-        rows.append(row("the same fits", seconds / 10, times["cpu_seconds"], None))
-    exact = timed(partial(fresh, bi.fit_irr, nih, engine="exact"), 51)[0]
-    factor = timed(partial(fresh, bi.evidence_for_zero, nih), 51)[0]
-    rows.append(row("Bayes factors, against one exact fit", factor, exact, 1 / 3))
-    show("NIH: the worst of the effects and sd_item", rows)
-
-
-def criteria():
-    peer = json.loads(peers.run_r("mcmcglmm", bi.datasets.load("nih")))
-    call = partial(summarised, bi.fit_criteria, bi.datasets.load("nih", criteria=True), seed=1)
-    call()
-    seconds, (fit, *_) = cpu_timed(lambda: [call() for _ in range(3)])
-    draws = fit.total.run.draws
-    ratios = np.moveaxis(draws["criterion_sd_item"] / draws["criterion_sd_residual"], 2, 0)
-    ours = slowest_rate(ratios, seconds / 3)
-    theirs = slowest_rate(np.array(peer["irr"])[:, None], peer["cpu_seconds"])
-    rows = [row("five criteria, against MCMCglmm", ours, theirs, 100, "ESS/CPU s")]
-    show(
-        "NIH: the worst IRR", [*rows, row("the same fits", seconds / 3, peer["cpu_seconds"], None)]
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "scores.csv")
+        for n, repeats in ((1_000_000, 3), (10_000_000, 1)):
+            table = bi.simulate_ratings(n_items=n // 4, n_raters=4, seed=1).table
+            table.assign(score=table["score"].round(1)).to_csv(path, index=False)
+            del table
+            ours = cpu_timed(partial(bi.read_ratings, path, rater="rater"), repeats)[0]
+            peer = cpu_timed(partial(by_pyarrow, path), repeats)[0]
+            rows.append(row(f"{n:,} ratings", ours, {"pyarrow, with no checks": peer}, 0.5))
+    show("Reading a CSV file", rows)
 
 
 def start_up():
+    def process(*words):
+        command = [sys.executable, *words]
+        return cpu_timed(partial(subprocess.run, command, check=True, capture_output=True), 5)[0]
+
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "scores.csv")
         bi.simulate_ratings(n_items=70, seed=1).table.to_csv(path, index=False)
-        ours = process(sys.executable, "-m", "bayesirr", "irr", path, "--engine", "exact")
-    imports = process(sys.executable, "-c", "import pandas, scipy.stats")
-    pandas = process(sys.executable, "-c", "import pandas") - process(sys.executable, "-c", "")
+        ours = process("-m", "bayesirr", "irr", path, "--engine", "exact")
+    imports = {"importing pandas and scipy.stats": process("-c", "import pandas, scipy.stats")}
+    pandas = {"importing pandas": process("-c", "import pandas") - process("-c", "")}
     editor = partial(
         bi.referees.simulate_editor, selfish_share=0.3, strategy="blacklist", standard=114, seed=1
     )
     rows = [
-        row(
-            "bayesirr irr --engine exact, against importing pandas and scipy.stats",
-            ours,
-            imports,
-            0.5,
-        ),
-        row("500 editorial cycles, against importing pandas", timed(editor, 7)[0], pandas, 1),
+        row("bayesirr irr --engine exact", ours, imports),
+        row("500 editorial cycles", cpu_timed(editor, 7)[0], pandas),
     ]
     show("Small jobs", rows)
 
 
 if __name__ == "__main__":
+    # The first fit imports libraries, as starting R does for the peers.
+    bi.fit_irr(bi.simulate_ratings(seed=1), model="crossed").summary()
     run_chosen(
         one_way,
         studies,
         crossed,
-        classical,
-        start_up,
-        ordinal_one_way,
         ordinal,
+        panel,
         covariates,
         criteria,
+        classical,
+        reading,
+        start_up,
     )

@@ -8,6 +8,7 @@ here="$PWD/.venv/windows"
 export WINEPREFIX="$here/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml="
 export WINEPATH="Z:$here/python;Z:$here/python/Library/bin" LANG=C.UTF-8
 packages="$here/python/Lib/site-packages"
+unset BAYESIRR_CACHE CMDSTAN
 
 if [ ! -e "$here/ready" ]; then
     # Python 3.12 crashes in Wine 8.
@@ -39,5 +40,5 @@ round = bi.simulate_panel(n_panels=1, n_items=30, n_raters=10, seed=1)
 round.ratings.pre_scores().table.to_excel('simulated scores.xlsx', index=False)"
 python -m bayesirr report "simulated scores.xlsx" --rater rater --best low --scale 1:9 \
     --n-awards 5 --seed 1 --output report.html --tables report.xlsx
-grep -q "crossed model" report.html
+grep -q "5 awards" report.html
 echo "The report is $here/report.html"

@@ -5,6 +5,7 @@
 functions {
   #include functions/priors.stan
   #include functions/coordinates.stan
+  #include functions/effects.stan
   #include functions/parts.stan
 }
 data {
@@ -42,7 +43,8 @@ data {
   array[2] real ratio_centre;              // for the explicit factor, then the collapsed
   array[2] real<lower=0> ratio_width;
   array[2] real<lower=0> typical_size;
-  real log_sd_centre;
+  real log_sd_centre;                      // log sd_residual is about this plus the slopes
+  array[2] real log_sd_slope;              // times each log(1 + typical_size * ratio^2)
   real<lower=0> log_sd_width;
   real level_centre;
   real<lower=0> level_width;
@@ -71,12 +73,14 @@ transformed parameters {
   real level = level_centre + level_width * z_level;
   {
     array[2] real ratio;
+    real log_sd = log_sd_centre + log_sd_width * z_residual;
     for (f in 1:2) {
-      ratio[f] = ratio_jacobian(z_ratio[f], ratio_centre[f], ratio_width[f], typical_size[f]);
+      // Each width is for a factor on its own. Together they are less well known.
+      ratio[f] = ratio_jacobian(1.6 * z_ratio[f], ratio_centre[f], ratio_width[f], typical_size[f]);
+      log_sd += log_sd_slope[f] * log1p(typical_size[f] * square(ratio[f]));
     }
     array[3] real ratios = {ratio[2 - items_explicit], ratio[1 + items_explicit], 1.0};
-    sd_residual = capped_jacobian(log_sd_centre + log_sd_width * z_residual, ratios, prior_limit,
-                                  log_sd_width);
+    sd_residual = capped_jacobian(log_sd, ratios, prior_limit, log_sd_width);
     sd_item = ratios[1] * sd_residual;
     sd_rater = ratios[2] * sd_residual;
     mean_score = level - ratio[1] * sd_residual / sqrt(n_explicit) * z_average;
@@ -85,14 +89,16 @@ transformed parameters {
   vector[n_parts] part_mean;
   if (n_parts > 0) {
     sd_part[1] = small_sd_jacobian(6 + 5 * z_sd_part[1], part_limit);
-    vector[n_explicit] spread = effect_spread(items_explicit ? sd_item : sd_rater, effect_precision);
+    real sd_explicit = items_explicit ? sd_item : sd_rater;
+    real sd_collapsed = items_explicit ? sd_rater : sd_item;
+    vector[n_explicit] spread = effect_spread(sd_explicit, effect_precision);
     vector[n_explicit] raw = placed(z_effect, spread, effect_guess, effect_precision);
     vector[n_parts] left = part_sums - csr_matrix_times_vector(
-        n_parts, n_explicit, seat_count, seat_explicit, seat_start, raw + (level - mean(raw)));
-    vector[n_parts] variance = square(sd_residual) ./ part_ratings
-                               + square(items_explicit ? sd_rater : sd_item) * part_overlap;
-    part_mean = part_means_jacobian(z_part, sd_part[1], left ./ part_ratings, inv(variance),
-                                    part_size, part_start);
+        n_parts, n_explicit, seat_count, seat_explicit, seat_start, raw + (level - sum(raw) / n_explicit));
+    vector[n_parts] guess = left ./ part_ratings;
+    vector[n_parts] precision = inv(times(square(sd_residual), inv(part_ratings))
+                                    + times(square(sd_collapsed), part_overlap));
+    part_mean = part_means_jacobian(z_part, sd_part[1], guess, precision, part_size, part_start);
   }
 }
 model {
@@ -109,16 +115,16 @@ model {
             - 0.5 * (dot_self(raw) - n_explicit * square(raw_average)) / square(sd_explicit);
   z_average ~ std_normal();
 
-  vector[n_explicit] fitted = raw + (level - raw_average);
-  vector[n_explicit] fitted_squared = square(fitted);
+  vector[n_explicit] fitted = raw + rep_vector(level - raw_average, n_explicit);
   vector[n_collapsed] left = collapsed_sums - csr_matrix_times_vector(
       n_collapsed, n_explicit + n_parts, link_count, link_explicit, link_start,
-      append_row(fitted, part_mean));
+      joined(fitted, part_mean));
+  real lone_share = relative_variance / (1 + relative_variance);
+  vector[n_explicit] fitted_squared = square(fitted);
   real residual = sum_squares - 2 * dot_product(explicit_sums, fitted)
                   + dot_product(explicit_sizes, fitted_squared)
-                  - relative_variance / (1 + relative_variance)
-                    * (lone_squares - 2 * dot_product(lone_sums, fitted)
-                       + dot_product(lone_sizes, fitted_squared));
+                  - lone_share * (lone_squares - 2 * dot_product(lone_sums, fitted)
+                                  + dot_product(lone_sizes, fitted_squared));
   if (n_parts > 0) {
     // No level is folded in a design with parts, so the lone terms above need no change.
     vector[n_parts] part_left = part_sums - csr_matrix_times_vector(

@@ -5,13 +5,10 @@
 functions {
   #include functions/priors.stan
   #include functions/coordinates.stan
+  #include functions/effects.stan
   #include functions/ordinal.stan
   #include functions/stages.stan
   #include functions/parts.stan
-
-  real density_so_far_lp() {
-    return target();
-  }
 }
 data {
   int<lower=1> n_items;
@@ -21,7 +18,8 @@ data {
 
   // A score is the positions of its two thresholds in `edges` below.
   int<lower=0> n_plain;                      // pre-scores of items that were not discussed
-  int<lower=0> n_latent;                     // then the readers of those that were
+  vector[n_plain] plain_count;               // like scores by raters seen once are listed once
+  int<lower=0> n_latent;                     // then the readers of the discussed items
   array[n_plain + n_latent] int pre_item;
   array[n_plain + n_latent] int pre_rater;   // n_raters + 1 for a rater seen once
   array[n_plain + n_latent] int pre_low;
@@ -97,10 +95,25 @@ transformed data {
   for (n in 1:n_pre) {
     pre_kind[n] = pre_rater[n] > n_raters ? 2 : 1;
   }
+  array[n_gaps] int gap_panel, gap_cut;      // see panel_cuts()
+  array[n_varying * n_cuts] int cut_panel, cut_place;
+  for (p in 1:n_varying) {
+    for (c in 1:n_cuts) {
+      int place = (p - 1) * (n_cuts - 1) + c;
+      cut_panel[(c - 1) * n_varying + p] = p;
+      cut_place[(c - 1) * n_varying + p] = place;
+      if (c < n_cuts) {
+        gap_panel[place] = p;
+        gap_cut[place] = c;
+      }
+    }
+  }
+  vector[2] infinities = [-1e3, 1e3]';
   array[n_post] int post_discussed = reader_discussed[post_reader];
   vector[n_discussed] n_heard;
   vector[n_post] n_others;
-  array[n_items] int by_part = sort_indices_asc(item_part);
+  int n_members = to_int(sum(part_size));    // the items that are in parts, part by part
+  array[n_members] int members = head(sort_indices_asc(item_part), n_members);
   array[n_parts + 1] int member_start = rep_array(1, n_parts + 1);
   for (p in 1:n_parts) {
     member_start[p + 1] = member_start[p] + to_int(part_size[p]);
@@ -164,7 +177,7 @@ transformed parameters {
   real sd_gap = small_sd_jacobian(shared[at_sd_gap], prior_limit[at_sd_gap]);
   real sd_part = small_sd_jacobian(shared[at_sd_part], prior_limit[at_sd_part]);
   if (carried) {
-    jacobian += -density_so_far_lp();  // That density is of z_shared, so it needs no Jacobian.
+    jacobian += -target();  // That density is of z_shared, so it needs no Jacobian.
   }
   vector[n_varying] shift;
   vector[n_varying] stretch;
@@ -173,12 +186,14 @@ transformed parameters {
   {
     vector[n_cuts] cuts = normal_cuts(tail(shared, n_cuts));
     if (n_varying == 0) {
-      thresholds = sd_total * cuts;
+      vector[n_cuts] unit = rep_vector(sd_total, n_cuts);  // keeps it a struct of arrays
+      thresholds = unit .* cuts;
     } else {
       shift = effects_jacobian(z_shift, sd_shift, shift_guess, shift_precision);
       stretch = effects_jacobian(z_stretch, sd_stretch, stretch_guess, stretch_precision);
       gap = effects_jacobian(z_gap, sd_gap, zeros_vector(n_gaps), gap_precision);
-      thresholds = sd_total * panel_cuts(cuts, anchor, shift, stretch, gap);
+      thresholds = sd_total * panel_cuts(cuts, anchor, shift, stretch, gap, gap_panel, gap_cut,
+                                         cut_panel, cut_place);
     }
   }
 
@@ -192,19 +207,22 @@ transformed parameters {
   vector[n_items] merit;
   {
     real noise = square(sd_residual) + lone_share * square(sd_rater) + rounding * square(sd_total);
-    vector[n_items] guess = csr_matrix_times_vector(
-        n_items, n_edges + n_raters, guess_weight, guess_column, guess_start,
-        append_row(append_row(thresholds, [sd_total, rater_mean]'), rater_effect));
-    vector[n_items] precision = merit_readers / noise + merit_later;
+    vector[n_edges + n_raters] known = rep_vector(sd_total, n_edges + n_raters);
+    known[1:(n_edges - 2)] = thresholds;
+    known[n_edges] = rater_mean;
+    known[(n_edges + 1):(n_edges + n_raters)] = rater_effect;
+    vector[n_items] guess = csr_matrix_times_vector(n_items, n_edges + n_raters, guess_weight,
+                                                    guess_column, guess_start, known);
+    vector[n_items] precision = times(inv(noise), merit_readers) + merit_later;
     if (n_parts == 0) {
       merit = effects_jacobian(z_merit, 1.0, guess, precision);
     } else {
-      vector[n_items] weight = (precision ./ (1 + precision))[by_part];
-      vector[n_items] weighted = weight .* guess[by_part];
+      vector[n_members] weight = (precision ./ (1 + precision))[members];
+      vector[n_members] weighted = weight .* guess[members];
       vector[n_parts] total = group_sums(weight, member_start);
-      part_mean = part_means_jacobian(z_part, sd_part, group_sums(weighted, member_start) ./ total,
-                                      total, part_size, part_start);
-      vector[n_items] centre = append_row(part_mean, 0)[item_part];
+      vector[n_parts] part_guess = group_sums(weighted, member_start) ./ total;
+      part_mean = part_means_jacobian(z_part, sd_part, part_guess, total, part_size, part_start);
+      vector[n_items] centre = joined(part_mean, zeros_vector(1))[item_part];
       merit = centre + effects_jacobian(z_merit, 1.0, guess - centre, precision);
     }
   }
@@ -239,7 +257,7 @@ model {
   if (n_parts == 0) {
     merit ~ std_normal();
   } else {
-    merit ~ normal(append_row(part_mean, 0)[item_part], 1);
+    merit ~ normal(joined(part_mean, zeros_vector(1))[item_part], 1);
     part_mean ~ part_means(sd_part, n_divided);
   }
   rater_effect ~ normal(0, sd_rater);
@@ -248,25 +266,31 @@ model {
   gap ~ normal(0, sd_gap);
 
   // Stage 1. A rater seen once is integrated out, which widens the noise of that one score.
-  vector[n_edges] edges = append_row(thresholds, [-1e3, 1e3]');
+  vector[n_edges] edges = joined(thresholds, infinities);
   vector[n_pre] low = edges[pre_low];
   vector[n_pre] high = edges[pre_high];
-  vector[n_pre] bias = append_row(rater_effect, 0)[pre_rater];
-  vector[n_pre] sd_noise = ([sd_residual, hypot(sd_rater, sd_residual)]')[pre_kind];
-  vector[n_latent] pre = rater_mean
-                         + pre_scores_lp(z_pre, low, high, merit[pre_item], bias, sd_noise);
+  vector[n_pre] bias = joined(rater_effect, zeros_vector(1))[pre_rater];
+  vector[2] by_kind = rep_vector(sd_residual, 2);
+  by_kind[2] = hypot(sd_rater, sd_residual);
+  vector[n_pre] sd_noise = by_kind[pre_kind];
+  vector[n_latent] pre
+      = rater_mean + pre_scores_lp(z_pre, low, high, merit[pre_item], bias, sd_noise, plain_count);
 
   if (n_discussed > 0) {
     // Stage 2.
     vector[n_discussed] discussion = merit[discussed_item] - rater_mean;
+    vector[n_post] low_2 = edges[post_low];
+    vector[n_post] high_2 = edges[post_high];
     vector[n_post] post = post_scores_lp(
-        z_post, edges[post_low], edges[post_high], post_discussed, post_reader, n_others,
+        z_post, low_2, high_2, post_discussed, post_reader, n_others,
         discussion, pre, reader_start, post_own, post_discussion, post_other, sd_post);
 
     // Stage 3.
-    vector[n_sources] heard = append_row(pre, post)[source];
+    vector[n_sources] heard = joined(pre, post)[source];
+    vector[n_cells] low_3 = edges[cell_low];
+    vector[n_cells] high_3 = edges[cell_high];
     target += dot_product(cell_count, nonreader_log_probability(
-        edges[cell_low], edges[cell_high], cell_discussed, discussion, heard, source_start,
+        low_3, high_3, cell_discussed, discussion, heard, source_start,
         n_heard, nonreader_discussion, nonreader_reader, sd_nonreader));
   }
 }

@@ -146,18 +146,23 @@ def _sides(seats: "scipy.sparse.csr_array") -> np.ndarray | None:
     """Each item's side of a cut that few links cross, from an (item, rater) table of ones."""
     size = seats.sum(axis=1)
     load = seats.sum(axis=0)
-    links = (seats.T @ (seats / size[:, None])).tocoo()
-    n_components, component = scipy.sparse.csgraph.connected_components(links, directed=False)
-    if n_components > 1:
-        return component[seats.indices[seats.indptr[:-1]]]
+    item, rater = seats.nonzero()
+    component = components(item, rater)
+    if component.any():
+        return component
     if len(load) == 1:
         return None
 
-    # The second eigenvector orders the raters so that the weakest cut is among the running ones.
-    position = _second_eigenvector(links / np.sqrt(load) / np.sqrt(load)[:, None]) / np.sqrt(load)
+    # Each pair of an item's raters is a link, of weight 1 / size. The second eigenvector of those
+    # links orders the raters so that the weakest cut is among the running ones.
+    weights = scipy.sparse.csr_array(((size[item] * load[rater]) ** -0.5, (item, rater)))
+    position = _second_eigenvector(weights) / np.sqrt(load)
     order = np.argsort(position, kind="stable")
-    first, second = np.argsort(order)[links.row], np.argsort(order)[links.col]
-    crossing = np.cumsum(np.bincount(first, links.data * np.sign(second - first)))[:-1]
+    place = np.argsort(order)[rater]
+    # As the cut passes a rater, their links to those ahead begin to cross it, and the rest cease.
+    n_behind = np.arange(len(item)) - seats.indptr[item]
+    change = (size[item] - 1 - 2 * n_behind) / size[item]
+    crossing = np.cumsum(np.bincount(place[np.lexsort([place, item])], change))[:-1]
     behind = np.cumsum(load[order])[:-1] / load.sum()
     at_random = behind * (1 - behind) * (load.sum() - len(size))
     cut = np.argmin(crossing / at_random)
@@ -169,9 +174,11 @@ def _sides(seats: "scipy.sparse.csr_array") -> np.ndarray | None:
     return sides.astype(int) if LEAST_ITEMS <= sides.sum() <= len(size) - LEAST_ITEMS else None
 
 
-def _second_eigenvector(matrix: "scipy.sparse.coo_array") -> np.ndarray:
-    n = matrix.shape[0]
+def _second_eigenvector(weights: "scipy.sparse.csr_array") -> np.ndarray:
+    """Of weightsᵀ weights, which one item with thousands of raters would make too large to form."""
+    n = weights.shape[1]
     if n <= _MOST_DENSE:
-        return np.linalg.eigh(matrix.toarray())[1][:, -2]
+        return np.linalg.eigh((weights.T @ weights).toarray())[1][:, -2]
+    half = scipy.sparse.linalg.aslinearoperator(weights)
     start = np.random.default_rng(0).standard_normal(n)
-    return scipy.sparse.linalg.eigsh(matrix.tocsr(), 2, which="LA", v0=start, tol=1e-4)[1][:, 0]
+    return scipy.sparse.linalg.eigsh(half.T @ half, 2, which="LA", v0=start, tol=1e-4)[1][:, 0]

@@ -118,7 +118,8 @@ class Fit(Result):
         assert self._exact is not None
         n = N_CHAINS * self.settings.effort(_EXACT_DRAWS).each
         draws = self._exact.draw(n, np.random.default_rng(self.seed))
-        return Run({name: x.reshape(N_CHAINS, -1) for name, x in draws.items()}, {}, Diagnostics())
+        chains = {name: x.reshape(N_CHAINS, -1, *x.shape[1:]) for name, x in draws.items()}
+        return Run(chains, {}, Diagnostics())
 
     @property
     def diagnostics(self) -> Diagnostics:

@@ -78,7 +78,7 @@ def executable(name: str, source: str | None = None, *, optimised: bool = True) 
         with FileLock(target.with_name("lock")):
             if not _is_whole(target):
                 when = "again, since its copy is damaged" if _sum_file(target).exists() else "once"
-                say(f"Compiling the Stan program '{name}', {when} (under a minute or so).")
+                say(f"Compiling the Stan program '{name}', {when} (a minute or two).")
                 _build(source, script, toolchain, target)
     return target
 
@@ -164,7 +164,8 @@ def setup() -> str:
     --------
     >>> print(bi.setup())
     """
-    names = program_names()
+    # The longest goes first, so that no core is left to wait for it.
+    names = sorted(program_names(), key=lambda name: -len(source_of(name)))
     if BUNDLED.is_dir():
         return f"This wheel holds its {len(names)} Stan programs, compiled, in {BUNDLED}"
     forget_failure()

@@ -175,15 +175,38 @@ def _chains(
                 refresh=None if bars else MOST_DRAWS,
                 **{"inits": 1.0, **effort.options},
             )
-            columns = list(fit.column_names)
-            table = fit.draws()
+            return _read(fit, keep)
         except (RuntimeError, ValueError, OSError) as error:
             reason = str(error).split("Command and output files")[0].strip()[:600]
             raise StanError(
                 f"Stan stopped before it finished. Check that there is free memory, and free disk "
                 f"in {folder.parent}. {reason}"
             ) from error
-        draws = {name: fit.metadata.stan_vars[name].extract_reshape(table) for name in keep}
-    statistics = {new: table[..., columns.index(old)].T.copy() for old, new in _STATISTICS.items()}
+
+
+def _read(fit: Any, keep: Sequence[str]) -> tuple[Draws, Draws]:
+    """The variables in `keep`, and the sampler's statistics. The rest is never parsed."""
+    from cmdstanpy.utils import stancsv
+
+    variables = fit.metadata.stan_vars
+    columns = [fit.column_names.index(name) for name in _STATISTICS]
+    columns += [at for name in keep for at in variables[name].columns()]
+    table = np.array(
+        [
+            np.loadtxt(
+                stancsv.parse_comments_header_and_draws(file)[2], delimiter=",", usecols=columns
+            )
+            for file in fit.csv_files
+        ]
+    )
+    statistics = {name: table[..., at].copy() for at, name in enumerate(_STATISTICS.values())}
     statistics["diverging"] = statistics["diverging"] > 0
-    return {name: values.swapaxes(0, 1).copy() for name, values in draws.items()}, statistics
+    draws = {}
+    start = len(_STATISTICS)
+    for name in keep:
+        end = start + len(variables[name].columns())
+        # Stan writes each variable with its first index varying fastest.
+        shape = (*table.shape[:2], *variables[name].dimensions)
+        draws[name] = table[..., start:end].reshape(shape, order="F").copy()
+        start = end
+    return draws, statistics

@@ -64,7 +64,7 @@ def overview(
     family
         Of the reliability model, as in `fit_irr`.
     engine
-        "exact" needs no Stan, and has the crossed model in place of the panel model. By default a
+        "exact" needs no Stan, and the crossed model then replaces the panel model. By default a
         normal one-way fit is exact, so that every section gives the same figure for it, and the
         rest use Stan. Where that cannot be had, they are replaced or left out in the same way.
     prior

@@ -54,21 +54,3 @@ real small_sd_jacobian(real x, real limit) {
   jacobian += log_inv_logit(x) - log(soft);
   return positive_jacobian(log(0.05 * soft), limit);
 }
-
-// Normal effects are placed about the posterior they would have if `guess` measured each with
-// the given precision: non-centred where the data say little, and centred where they say much.
-// The caller adds sum(log(spread)) as the log Jacobian.
-vector effect_spread(real sd, vector precision) {
-  return inv_sqrt(precision + inv_square(sd));
-}
-
-vector placed(vector z, vector spread, vector guess, vector precision) {
-  return spread .* (z + spread .* (precision .* guess));
-}
-
-// Both steps and the Jacobian, for effects that are transformed parameters.
-vector effects_jacobian(vector z, real sd, vector guess, vector precision) {
-  vector[rows(z)] spread = effect_spread(sd, precision);
-  jacobian += sum(log(spread));
-  return placed(z, spread, guess, precision);
-}

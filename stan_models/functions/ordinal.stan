@@ -40,23 +40,3 @@ vector log_shares_jacobian(vector x) {
 vector normal_cuts(vector x) {
   return -inv_Phi((1 - 1e-15) * exp(cumulative_sum(log1m_inv_logit(x))));
 }
-
-// Each panel's version of `cuts`, with panel varying fastest, as it does in `gap`. A panel shifts
-// the anchor, and multiplies each gap between thresholds by exp(stretch + gap).
-vector panel_cuts(vector cuts, int anchor, vector shift, vector stretch, vector gap) {
-  int n_panels = rows(shift);
-  int n_cuts = rows(cuts);
-  int n_gaps = n_cuts - 1;
-  matrix[n_panels, n_gaps] widths = (exp(stretch) * (tail(cuts, n_gaps) - head(cuts, n_gaps))')
-                                    .* exp(to_matrix(gap, n_panels, n_gaps));
-  matrix[n_panels, n_cuts] moved;
-  moved[:, anchor] = cuts[anchor] + shift;
-  for (c in (anchor + 1):n_cuts) {
-    moved[:, c] = moved[:, c - 1] + widths[:, c - 1];
-  }
-  for (step in 1:(anchor - 1)) {
-    int c = anchor - step;
-    moved[:, c] = moved[:, c + 1] - widths[:, c];
-  }
-  return to_vector(moved);
-}

@@ -373,7 +373,11 @@ def test_panel_cuts(call, n_cuts, anchor):
     cuts = np.sort(rng.normal(size=n_cuts))
     shift, stretch = rng.normal(size=(2, 3))
     gap = rng.normal(size=(n_cuts - 1, 3))
-    found = call("panel_cuts", cuts, anchor, shift, stretch, gap.ravel()).value.reshape(n_cuts, 3)
+    gaps = np.indices((3, n_cuts - 1)).reshape(2, -1) + 1
+    cut, panel = np.indices((n_cuts, 3)).reshape(2, -1)
+    places = *gaps, panel + 1, panel * (n_cuts - 1) + cut + 1
+    found = call("panel_cuts", cuts, anchor, shift, stretch, gap.T.ravel(), *places).value
+    found = found.reshape(n_cuts, 3)
     assert_allclose(found[anchor - 1], cuts[anchor - 1] + shift)
     assert_allclose(np.diff(found, axis=0), np.diff(cuts)[:, None] * np.exp(stretch + gap))
 
@@ -392,6 +396,15 @@ def dirichlet_average(values, alpha, sd):
     """The mean and SD of a Dirichlet-weighted average plus noise."""
     weights = stats.dirichlet(alpha)
     return weights.mean() @ values, np.sqrt(values @ weights.cov() @ values + sd**2)
+
+
+def test_times(call):
+    assert_allclose(call("times", 3, [1, -2]).value, [3, -6])
+
+
+@pytest.mark.parametrize("n", [0, 1, 3])
+def test_joined(call, n):
+    assert_allclose(call("joined", Z[:n], Z[n:]).value, Z)
 
 
 def test_group_sums(call):
@@ -413,9 +426,10 @@ def test_pre_scores_lp(call, n_plain):
     sd = np.array([0.8, 1.2, 0.6])
     each = np.array([LOW, HIGH, merit + bias, sd])
     scores, density = latent_scores(Z[n_plain:], *each[:, n_plain:])
-    answer = call("pre_scores_lp", Z[n_plain:], LOW, HIGH, merit, bias, sd)
+    count = np.array([1, 3])[:n_plain]
+    answer = call("pre_scores_lp", Z[n_plain:], LOW, HIGH, merit, bias, sd, count)
     assert_allclose(answer.value + merit[n_plain:], scores)
-    assert_allclose(answer.added, density + log_inside(*each[:, :n_plain]).sum(), atol=1e-6)
+    assert_allclose(answer.added, density + count @ log_inside(*each[:, :n_plain]), atol=1e-6)
 
 
 def test_post_scores_lp(call):

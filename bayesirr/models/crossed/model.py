@@ -21,13 +21,15 @@ from bayesirr.models.crossed import bootstrap, reml
 from bayesirr.models.crossed.exact import ExactCrossed
 from bayesirr.models.crossed.likelihood import CrossedData
 from bayesirr.models.crossed.ratios import RatioLikelihood
-from bayesirr.models.crossed.stan_data import stan_data
+from bayesirr.models.crossed.stan_data import is_large, stan_data
 from bayesirr.models.joint_prior import JointPrior, stan_priors
 from bayesirr.models.normal import NormalModel, n_merit_draws, sample_sds
 from bayesirr.models.priors import HalfT
 from bayesirr.stan.sampling import Draws, Effort, Run, each_draw
 
 EFFORT = Effort(n_draws=2000, n_warmup=300, adapt_delta=0.85)
+# With many effects, a metric learned in a short warm-up is worse than the one they come with.
+LARGE_EFFORT = Effort(n_draws=2400, n_warmup=60, options={"metric": "unit_e", "sig_figs": 6})
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +72,13 @@ class Crossed(NormalModel):
         scores = self.statistics
         scores.require_disagreement()
         ratings = self.ratings.in_order()
-        data = stan_data(ratings, CrossedData(ratings), self.parts)
+        design = CrossedData(ratings)
+        data = stan_data(ratings, design, self.parts)
         between = stan_priors([prior.others.get("sd_part", HalfT(1))], scores.unit)
         data["part_prior"] = [between[f"prior_{x}"][0] for x in ("family", "first", "second")]
         data["part_limit"] = between["prior_limit"][0]
-        effort = settings.effort(EFFORT)
+        well_placed = is_large(design) and not len(self.parts)
+        effort = settings.effort(LARGE_EFFORT if well_placed else EFFORT)
         if not len(self.parts):
             return sample_sds(self.program, data, scores, prior, effort, settings.seed)
         extra = ("part_mean", "sd_part")

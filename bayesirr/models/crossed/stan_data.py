@@ -13,6 +13,11 @@ from bayesirr.models.crossed import reml
 from bayesirr.models.crossed.likelihood import CrossedData
 
 
+def is_large(data: CrossedData) -> bool:
+    """Whether both ratios are known well enough for the coordinates to be placed closely."""
+    return len(data.explicit_sizes) >= 100
+
+
 def stan_data(ratings: Ratings, data: CrossedData, parts: Parts) -> dict[str, Any]:
     """All but the prior. `data` and `parts` are those of `ratings`."""
     part = parts.of_item[ratings.item.codes]
@@ -80,12 +85,20 @@ def _placement(data: CrossedData, unit: float) -> dict[str, Any]:
     guess, precision = data.explicit_evidence(relative, best.mean)
     coordinates = [ratio_coordinates(*pair) for pair in zip(step, best.error, strict=True)]
     collapsed_weight = np.sum(data.collapsed_sizes / (1 + data.collapsed_sizes * relative[1]))
+    slope = np.zeros(2)
+    spare = max(data.n_spare, data.n_ratings / 4)
+    if is_large(data):
+        # Given the ratios, every rating informs sd_residual.
+        spare = data.n_ratings
+        ahead = [data.solve(data.relative(step + 1e-3 * axis)).residual for axis in np.eye(2)]
+        slope = 0.5 * np.log(scale**2 * np.ravel(ahead) / data.n_ratings / noise) / 1e-3
     return {
         "ratio_centre": [centre for centre, _ in coordinates],
         "ratio_width": [width for _, width in coordinates],
         "typical_size": data.largest,
-        "log_sd_centre": 0.5 * np.log(noise),
-        "log_sd_width": (2 * max(data.n_spare, data.n_ratings / 4)) ** -0.5,
+        "log_sd_centre": 0.5 * np.log(noise) - slope @ step,
+        "log_sd_slope": slope,
+        "log_sd_width": (2 * spare) ** -0.5,
         "level_centre": scale * best.mean,
         "level_width": np.sqrt(noise / collapsed_weight),
         "effect_guess": scale * guess,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesirr.common.checks import child_seed
+from bayesirr.data.cells import distinct_rows
 from bayesirr.models.panel.layout import NONREADER, POST, PRE, Layout
 from bayesirr.models.panel.placement import Placement, used_parameters
 from bayesirr.models.panel.prior import PanelPrior
@@ -15,6 +16,8 @@ from bayesirr.stan.sampling import Draws, Effort, Run, sample
 
 FEW_ITEMS = 24
 FEW_RATERS = 4
+# With up to this many scores an item, the placement gets the coordinates' scales about right.
+LIGHT_LOAD = 5
 
 
 def usual_effort(layout: Layout) -> Effort:
@@ -24,7 +27,14 @@ def usual_effort(layout: Layout) -> Effort:
     if layout.n_items <= FEW_ITEMS or len(layout.rater_names) <= FEW_RATERS:
         # The SDs are then barely known, and their long tails need short steps.
         return replace(effort, adapt_delta=0.97, n_warmup=300)
+    if not layout.discussed.any() and len(layout.item) <= LIGHT_LOAD * layout.n_items:
+        return with_unit_metric(replace(effort, adapt_delta=0.8))
     return effort
+
+
+def with_unit_metric(effort: Effort) -> Effort:
+    """For coordinates that are close to standard normal, so that only the step need be learned."""
+    return replace(effort, n_warmup=60, options={**effort.options, "metric": "unit_e"})
 
 
 def design_data(layout: Layout) -> dict[str, Any]:
@@ -43,6 +53,9 @@ def design_data(layout: Layout) -> dict[str, Any]:
     repeated = layout.rater_load > 1
     slot = np.where(repeated, np.cumsum(repeated), repeated.sum() + 1)
     plain = np.flatnonzero(~layout.discussed[layout.item])
+    first, kind = distinct_rows(layout.item[plain], slot[layout.rater[plain]], low[plain])
+    plain_count = np.bincount(kind)
+    plain = plain[first]
     # An unseen pre-score has row −1, which picks the unbounded interval.
     pre_rows = np.r_[plain, readers.pre_row]
     post = layout.rows(POST)
@@ -59,6 +72,7 @@ def design_data(layout: Layout) -> dict[str, Any]:
         "n_panels": n_panels,
         "n_cuts": n_cuts,
         "n_plain": len(plain),
+        "plain_count": plain_count,
         "n_latent": len(readers.item),
         "pre_item": np.r_[layout.item[plain], readers.item] + 1,
         "pre_rater": slot[np.r_[layout.rater[plain], readers.rater]],

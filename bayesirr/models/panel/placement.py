@@ -171,7 +171,7 @@ class Placement:
             "shift_precision": 1 / (self.var_item / n_items + self.var_noise / n_pre),
             "stretch_guess": -0.5 * np.log(variance / (self.shares @ self.normal_scores**2)),
             "stretch_precision": 0.8 * n_pre * min(1, (len(self.shares) - 2) / 4),
-            "gap_precision": 0.7 * counts[1:-1].ravel(),
+            "gap_precision": 0.7 * counts[1:-1].T.ravel(),
         }
 
     def _merits(self, layout: Layout) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import scipy
 
 from bayesirr.common.checks import child_seed
 from bayesirr.data.cells import groups_of
-from bayesirr.models.panel.engine import reported, sample_panel, usual_effort
+from bayesirr.models.panel.engine import reported, sample_panel, usual_effort, with_unit_metric
 from bayesirr.models.panel.layout import NONREADER, PRE, Layout
 from bayesirr.models.panel.placement import Placement, used_parameters
 from bayesirr.models.panel.prior import DEFAULTS, PanelPrior, Pooling
@@ -142,7 +142,7 @@ def sample_two_step(
     sampled = Layout(ratings.subset(in_sample), layout.with_parts)
     sampled.check()
     usual = usual_effort(sampled)
-    effort = replace(usual, n_draws=SECOND_STEP_DRAWS, n_warmup=150, parallel=False)
+    effort = with_unit_metric(replace(usual, n_draws=SECOND_STEP_DRAWS, parallel=False))
     effort = effort.with_draws(n_draws)
     # A panel fitted alone must vary the thresholds in the way that the first step assumed.
     prior = replace(prior, pooling=Pooling.of(sampled))
