@@ -14,6 +14,7 @@ from bayesirr.common.errors import RatingsError, quoted
 
 ERROR_CELL = re.compile(r"#(?:N/A|[A-Z][A-Z/0_]+[!?])")
 UNSAVED_FORMULA = "=..."
+_PRINTED = bytes(range(ord("!"), ord("~") + 1))
 # Zero-width spaces, soft hyphens, and marks of direction or byte order, left by pasting.
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\u00ad\u200e\u200f\ufeff"))
 
@@ -34,6 +35,11 @@ class Labels:
     def blank(self) -> np.ndarray:
         """Which rows have no label."""
         return ~self.names.astype(bool)[self.codes]
+
+    @cached_property
+    def lines(self) -> str:
+        """The names, one a line, for checks that are quicker on one text than on each name."""
+        return "\n".join(self.names.tolist())
 
     def text(self) -> np.ndarray:
         """Each row's label."""
@@ -120,10 +126,13 @@ def distinct_cells(cells: np.ndarray | pd.Series) -> tuple[np.ndarray, np.ndarra
 def read_labels(cells: np.ndarray | pd.Series) -> Labels:
     """A column as text, with '' for a blank."""
     codes, distinct = distinct_cells(cells)
-    values = distinct.tolist()
     # A column of plain codes, as most are, needs no tidying.
-    if set(map(type, values)) == {str} and re.fullmatch("[!-~]*", "".join(values)):
-        return Labels(codes, distinct)
+    if pd.api.types.infer_dtype(distinct, skipna=False) == "string":
+        found = Labels(codes, distinct)
+        others = found.lines.encode(errors="backslashreplace").translate(None, _PRINTED)
+        if others == b"\n" * (len(distinct) - 1):
+            return found
+    values = distinct.tolist()
     names = np.fromiter(
         map(str if distinct.dtype.kind in "iu" else as_text, values), object, len(values)
     )
@@ -140,8 +149,8 @@ def folded(value: Any) -> str:
 
 def by_case(labels: Labels, match_case: bool | None, what: str) -> Labels:
     """Labels that differ only in letter case: refused, kept apart, or spelt the usual way."""
-    text = "\n".join(labels.names)
-    if match_case or text in (text.upper(), text.lower()):
+    text = labels.lines
+    if match_case or text == text.upper() or text == text.lower():
         return labels
     kind, kinds = pd.factorize(np.array(text.casefold().split("\n"), object))
     if len(kinds) == len(labels.names):

@@ -42,7 +42,7 @@ def label_faults(table: Table, long: Long, columns: dict[str, str]) -> list[str]
         if labels.blank.any():
             where = table.place(long.origin[labels.blank])
             faults.append(f"Column {column} is blank beside a score in {where}. Fill it in.")
-        if "#" in "".join(labels.names):
+        if "#" in labels.lines:
             bad = [x == UNSAVED_FORMULA or bool(ERROR_CELL.fullmatch(x)) for x in labels.names]
             if (rows := np.array(bad)[labels.codes]).any():
                 where = table.places(labels.take(rows), long.origin[rows])

@@ -152,7 +152,8 @@ def reshaped(table: Table, layout: Layout, decimal: str | None) -> Long:
     for role, names in parts[0].named.items():
         if all(x.named[role] == names for x in parts):
             column = read(names)
-            labels[role] = Labels(np.tile(column.codes, len(parts)), column.names)
+            repeated = Labels(np.tile(column.codes, len(parts)), column.names)
+            labels[role] = repeated if len(parts) > 1 else column
         else:
             labels[role] = joined([read(x.named[role]) for x in parts])
     for role in parts[0].fixed:

@@ -224,12 +224,12 @@ class _Search:
         return np.flatnonzero((found == self.unit.counts) & (found > 1))[:20].tolist()
 
 
-def _all_numbered_alike(names: np.ndarray) -> bool:
+def _all_numbered_alike(unit: Labels) -> bool:
     """Whether the labels differ only in their digits. That is usual, and spares the search."""
-    digits = dict.fromkeys(map(ord, "0123456789"))
-    stem = names[0].translate(digits)
-    alike = "\n".join(names).translate(digits) == "\n".join([stem] * len(names))
-    return alike and stem not in names
+    lines = f"\n{unit.lines}\n".encode(errors="replace")
+    stem = unit.names[0].encode(errors="replace").translate(None, b"0123456789") + b"\n"
+    alike = lines.translate(None, b"0123456789") == b"\n" + stem * len(unit.names)
+    return alike and b"\n" + stem not in lines
 
 
 def _decimals(values: np.ndarray) -> int:
@@ -255,7 +255,7 @@ def find_summaries(
     n = len(unit.names)
     if n < 2 or not given.any():
         return Summaries()
-    if real_names and _all_numbered_alike(unit.names):
+    if real_names and _all_numbered_alike(unit):
         return Summaries()
     unsigned = np.flatnonzero(np.bincount(unit.codes, signed, n) == 0)
     if not given.all():

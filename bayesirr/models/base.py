@@ -165,6 +165,14 @@ class Model:
         """The posterior by quadrature, if `engines` lists it."""
         raise NotImplementedError
 
+    def to_store(self, draws: Draws) -> Draws:
+        """The draws, less any bulky ones that `from_store` can make again."""
+        return draws
+
+    def from_store(self, draws: Draws, seed: int) -> Draws:
+        """The whole draws of a fit with this seed."""
+        return draws
+
     def quantities(self, draws: Draws, k: float) -> Draws:
         """The rows of the summary from draws of the parameters, `irr_1` and `irr_k` first."""
         raise NotImplementedError

@@ -328,9 +328,8 @@ class Fit(Result):
 
     def to_tree(self) -> "xr.DataTree":
         """Everything needed to restore the fit."""
-        tree = run_groups(
-            replace(self.run, draws=self.quantities() | self.run.draws), *self.model.axes()
-        )
+        draws = self.quantities() | self.model.to_store(self.run.draws)
+        tree = run_groups(replace(self.run, draws=draws), *self.model.axes())
         tree["ratings"] = archive.ratings_group(self.ratings, self.model.columns())
         archive.describe(
             tree,
@@ -354,7 +353,9 @@ class Fit(Result):
             saved["seed"], saved["engine"], saved["n_draws"], no_stan=saved["no_stan"]
         )
         exact = model.exact(prior) if settings.engine == "exact" else None
-        return cls(model, prior, settings, run_from(tree), exact)
+        run = run_from(tree)
+        run = replace(run, draws=model.from_store(run.draws, settings.seed))
+        return cls(model, prior, settings, run, exact)
 
     def save(self, path: PathLike) -> None:
         """Write the fit and its ratings to a netCDF file that `load` reads."""

@@ -173,24 +173,32 @@ def sample_panel(
     draws = dict(run.draws)
     shape = draws["merit"].shape[:2]
     draws["thresholds"] = draws["thresholds"].reshape(*shape, -1, layout.n_panels).swapaxes(2, 3)
-    effects = np.zeros((*shape, len(layout.rater_names)))
-    effects[..., layout.rater_load > 1] = draws.pop("rater_effect", 0)
-    _draw_lone_raters(effects, draws, layout, np.random.default_rng(child_seed(seed, 0)))
-    draws["severity"] = -effects[..., layout.rater_load > 0]
-    bulky = {name: draws[name].astype(np.float32) for name in ("merit", "thresholds", "severity")}
-    return replace(run, draws=draws | bulky)
+    load = layout.rater_load[layout.rater_load > 0]
+    draws["severity"] = np.full((*shape, len(load)), np.nan)
+    draws["severity"][..., load > 1] = -draws.pop("rater_effect", 0)
+    draws |= {name: shortened(draws[name]) for name in ("merit", "thresholds", "severity")}
+    return replace(run, draws=with_lone_raters(draws, layout, seed))
 
 
-def _draw_lone_raters(
-    effects: np.ndarray, draws: Draws, layout: Layout, rng: np.random.Generator
-) -> None:
+def shortened(values: np.ndarray) -> np.ndarray:
+    """Rounded to the five or so figures that fill three bytes, so that saved fits are small."""
+    bits = values.astype(np.float32).view(np.uint32)
+    return ((bits + 0x80) & 0xFFFFFF00).view(np.float32)
+
+
+def with_lone_raters(draws: Draws, layout: Layout, seed: int) -> Draws:
     """Fill in the raters that Stan integrated out, from their one pre-score."""
+    rng = np.random.default_rng(child_seed(seed, 0))
     rows = np.flatnonzero(layout.rater_load[layout.rater[layout.rows(PRE)]] == 1)
-    for chain, into in enumerate(effects):
+    columns = np.cumsum(layout.rater_load > 0)[layout.rater[rows]] - 1
+    severity = draws["severity"].copy()
+    for chain, into in enumerate(severity):
         sd_rater = draws["sd_rater"][chain, :, None]
         sd_residual = draws["sd_residual"][chain, :, None]
         total = np.hypot(sd_rater, sd_residual)
-        merit = draws["merit"][chain][:, layout.item[rows]]
-        latent = latent_pre_scores(layout, rows, merit, total, draws["thresholds"][chain], rng)
+        merit = draws["merit"][chain][:, layout.item[rows]].astype(float)
+        thresholds = draws["thresholds"][chain].astype(float)
+        latent = latent_pre_scores(layout, rows, merit, total, thresholds, rng)
         centre = (latent - merit) * (sd_rater / total) ** 2
-        into[:, layout.rater[rows]] = rng.normal(centre, sd_rater * sd_residual / total)
+        into[:, columns] = -rng.normal(centre, sd_rater * sd_residual / total)
+    return draws | {"severity": severity}

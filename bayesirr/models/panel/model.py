@@ -15,7 +15,7 @@ from bayesirr.models.base import Model, Settings
 from bayesirr.models.coefficients import irr
 from bayesirr.models.conditional import Conditional
 from bayesirr.models.panel import predictive
-from bayesirr.models.panel.engine import reported, sample_panel, usual_effort
+from bayesirr.models.panel.engine import reported, sample_panel, usual_effort, with_lone_raters
 from bayesirr.models.panel.layout import Layout
 from bayesirr.models.panel.merits import panel_merits
 from bayesirr.models.panel.placement import used_parameters
@@ -102,6 +102,17 @@ class Panel(Model):
         # These are the sampler's own coordinates, which mean nothing to a user.
         run.draws.pop("z_shared", None)
         return run
+
+    def to_store(self, draws: Draws) -> Draws:
+        """Raters seen once were drawn from the rest, so they are left blank."""
+        if self.two_step or self.format_1:
+            return draws
+        load = self.layout.rater_load[self.layout.rater_load > 0]
+        return draws | {"severity": np.where(load > 1, draws["severity"], np.float32("nan"))}
+
+    def from_store(self, draws: Draws, seed: int) -> Draws:
+        blank = np.isnan(draws["severity"][0, 0]).any()
+        return with_lone_raters(draws, self.layout, seed) if blank else draws
 
     def quantities(self, draws: Draws, k: float) -> Draws:
         found = reported(draws, self.layout)
