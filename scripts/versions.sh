@@ -16,7 +16,8 @@ tools=(hypothesis playwright polars pytest pytest-xdist)
 
 python3 -m venv .venv/lowest
 .venv/lowest/bin/pip install -q --constraint .venv/lowest.txt -e ".[formats,notebooks]" "${tools[@]}"
-.venv/lowest/bin/pytest "${quick[@]}"
+# Old libraries call things that their own, newer, dependencies have since deprecated.
+.venv/lowest/bin/pytest -W ignore::DeprecationWarning "${quick[@]}"
 
 .venv/bin/python .ci/python.py 3.13 .venv/newest
 .venv/newest/bin/python -m pip install -q -e ".[formats,notebooks]" "${tools[@]}"

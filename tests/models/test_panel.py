@@ -248,3 +248,15 @@ def test_designs_that_cannot_be_fitted_are_refused(small_round):
     for message, case in cases.items():
         with pytest.raises(bi.RatingsError, match=message):
             bi.fit_panel(case)
+
+
+@pytest.mark.stan
+def test_one_item_with_thousands_of_ratings_converges():
+    table = bi.simulate_panel(n_panels=1, n_items=40, share_discussed=0, seed=2).ratings.table
+    scores = np.random.default_rng(1).normal(4, 1.5, 5000).round().clip(1, 9)
+    crowd = pd.DataFrame({"item": "crowd", "rater": np.arange(5000), "score": scores})
+    both = pd.concat([table[list(crowd)], crowd])
+    ratings = bi.read_ratings(both, rater="rater", best="low", scale=range(1, 10))
+    fit = bi.fit_panel(ratings, progress=False, seed=1)
+    assert fit.diagnostics.converged
+    assert fit.merits().loc["crowd", "adjusted_score"] == pytest.approx(scores.mean(), abs=0.1)

@@ -104,3 +104,17 @@ def test_a_full_disk_leaves_the_earlier_file(ratings, name, tmp_path, monkeypatc
     with pytest.raises(OSError, match="No space"):
         write(fit, path)
     assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.stan
+def test_a_panel_fit_with_raters_seen_once_opens_whole(tmp_path):
+    table = bi.simulate_panel(n_panels=1, n_items=40, n_raters=70, share_discussed=0, seed=1)[
+        0
+    ].table
+    ratings = bi.read_ratings(table, rater="rater", best="low", scale=range(1, 10))
+    assert (ratings.rater.counts == 1).sum() > 10
+    fit = bi.fit_panel(ratings, progress=False, seed=1)
+    fit.save(tmp_path / "fit.nc")
+    again = bi.load(tmp_path / "fit.nc")
+    assert again.raters().equals(fit.raters()) and again.raters()["estimate"].notna().all()
+    assert again.fund(n_awards=8).equals(fit.fund(n_awards=8))
