@@ -104,7 +104,9 @@ def defined(values: np.ndarray) -> np.ndarray:
 
 def in_print(table: pd.DataFrame) -> pd.DataFrame:
     """The table with a word for each undefined value."""
-    return table.astype(object).fillna("undefined") if table.isna().any(axis=None) else table
+    if not table.isna().any(axis=None):
+        return table
+    return table.map(lambda x: "undefined" if pd.isna(x) else x).astype(object)
 
 
 def undefined_notes(table: pd.DataFrame) -> list[str]:

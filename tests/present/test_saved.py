@@ -34,7 +34,9 @@ def test_a_fit_comes_back_whole(ratings, options, tmp_path):
             copy.summary(n_raters=4, level=0.8), fit.summary(n_raters=4, level=0.8)
         )
         assert repr(copy) == repr(fit) and copy.diagnostics == fit.diagnostics
-        xr.testing.assert_allclose(copy.idata, fit.idata)
+        assert set(copy.idata) == set(fit.idata)
+        for group in fit.idata:
+            xr.testing.assert_allclose(copy.idata[group].dataset, fit.idata[group].dataset)
     assert b"home address" not in path.read_bytes()
 
 
