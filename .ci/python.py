@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from pathlib import Path
 
 import rattler
 
@@ -15,7 +16,7 @@ async def install(version: str, folder: str, other: str | None = None) -> None:
         platforms=[platform, rattler.Platform("noarch")],
         virtual_packages=None if other else rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, folder, platform=platform, show_progress=False)
+    await rattler.install(records, Path(folder).resolve(), platform=platform, show_progress=False)
 
 
 asyncio.run(install(*sys.argv[1:]))
