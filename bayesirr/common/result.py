@@ -37,7 +37,9 @@ def in_words(row: Any) -> str:
 
 def percent(share: float, digits: int | None = None) -> str:
     """0.975 as '97.5%', or as '98%' with `digits=0`."""
-    return f"{share * 100:g}%" if digits is None else f"{share:.{digits}%}"
+    if digits is not None:
+        return f"{share:.{digits}%}"
+    return f"{share * 100:g}%" if share > 0.99 else f"{share * 100:.3g}%"
 
 
 def amount(value: float) -> str:

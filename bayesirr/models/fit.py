@@ -63,7 +63,7 @@ class Request:
             engine is not None
             and checks.choice("engine", engine, ENGINES) not in self.model.engines
         ):
-            raise RatingsError(f'The {self.model.title} has no exact engine. Use engine="stan".')
+            raise RatingsError(f"The {self.model.title} has no exact engine. It needs Stan.")
         self.settings.effort(_EXACT_DRAWS)
         object.__setattr__(self, "prior", self.model.prior(self.prior))
 

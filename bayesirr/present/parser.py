@@ -78,7 +78,6 @@ def parse(arguments: Sequence[str] | None) -> tuple[str, Given]:
 def in_flags(message: str) -> str:
     """A message about Python keywords, reworded for the command line."""
     known = {name for command in COMMANDS for flags in _groups(command).values() for name in flags}
-    message = message.replace('engine="exact" (--engine exact)', "--engine exact")
     instead = {
         "`estimate_irr`": "--no-posterior",
         "`fit_irr`": "`bayesirr irr`",

@@ -79,7 +79,7 @@ class Diagnostics:
 
     def __str__(self) -> str:
         if self.rhat is None:
-            return "quadrature, so there is no sampling error"
+            return "quadrature, so the summary has no sampling error"
         return (
             f"{self.n_draws:,} draws, R-hat at most {self.rhat:.3f}, at least {self.ess_bulk:,.0f} "
             f"effective draws, {counted(self.divergences, 'divergence')}"

@@ -23,10 +23,9 @@ INSTALLED_VERSION = "2.39"
 OLDEST_VERSION = (2, 37)
 CHANNEL = "conda-forge"
 WAYS_OUT = (
-    'Without Stan, engine="exact" (--engine exact) fits the normal one-way and crossed models, '
-    "and gives a funding list. To get Stan, set CMDSTAN to a CmdStan 2.37 or later that you have, "
-    "install a self-contained wheel, or run `bayesirr setup` once the machine is online and has "
-    "2 GB of free disk."
+    'Without Stan, `fit_irr` with engine="exact" fits the normal one-way and crossed models, with '
+    "no covariates, and `fund` then gives a funding list. To get Stan, set CMDSTAN, install a "
+    "self-contained wheel, or run `bayesirr setup` online, with 2 GB of free disk."
 )
 # After a failed install, the network is left alone for this long, except by `setup`.
 QUIET_SECONDS = 3600
@@ -154,7 +153,9 @@ def _install(environment: Path, known_as: Path) -> None:
         try:
             thread.submit(loop.run_until_complete, task).result()
         except Exception as error:
-            reason = str(error).strip().split("\n")[0] or "the network did not answer"
+            first_line = str(error).strip().split("\n")[0]
+            reason = re.sub(r" for url \(.*\)", "", first_line) or "the network did not answer"
+            say("The install failed.")
             with suppress(OSError):
                 _failure_note().write_text(reason, encoding="utf-8")
             raise NoStanError(f"Could not install CmdStan ({reason}). {WAYS_OUT}") from error

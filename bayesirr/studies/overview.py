@@ -26,6 +26,7 @@ from bayesirr.studies.weighting import weight_sensitivity
 
 TOP_SHARE = 0.2
 NEEDS_STAN = "It needs Stan, and the exact engine was chosen."
+NO_STAN = "It needs Stan, which could not be had."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,7 +109,7 @@ def overview(
             main = full_range_fit(fit if engine else _with_stan(fit), family=family, prior=prior)
             results.append(compare_irr(main))
         except (RatingsError, NoStanError) as error:
-            omitted["The full range, and planning"] = str(error)
+            omitted["The full range, and planning"] = _reason(error)
     results.append(compare_irr(fit))
     results += [evidence_for_zero(fit), main.predictive_check(), agreement(pre, seed=seed)]
     if by is not None:
@@ -118,15 +119,15 @@ def overview(
         try:
             adjusted = fit_irr(pre, mean=mean, noise=noise, engine=engine, **options)
             results.append(compare_irr(adjusted))
-        except NoStanError as error:
-            omitted["Covariates"] = str(error)
+        except NoStanError:
+            omitted["Covariates"] = NO_STAN
     if ratings.criteria:
         try:
             if engine == "exact":
                 raise RatingsError(NEEDS_STAN)
             results.append(fit_criteria(pre, n_draws=n_draws, seed=seed))
         except (RatingsError, NoStanError) as error:
-            omitted["Each criterion"] = str(error)
+            omitted["Each criterion"] = _reason(error)
     in_slice: list[Any] = []
     if ratings.best is None:
         omitted["Restricted ranges"] = "It was not stated which end of the scale is best."
@@ -156,6 +157,12 @@ def overview(
     try:
         ranking = _with_rater_effects(ratings, engine, progress, n_draws=n_draws, seed=seed)
         last: list[Result] = [ranking]
+        if not ranking.model.for_ranking:
+            omitted["The panel model"] = (
+                f"{NEEDS_STAN if engine else NO_STAN} The crossed model takes its place, for any "
+                "decision too. It allows for harsh and lenient raters, but not for discussion or "
+                "for each panel's use of the scale."
+            )
     except RatingsError as error:
         ranking = fit
         last = []
@@ -174,6 +181,11 @@ def overview(
     elif not main.model.local:
         omitted["Planning"] = pre.selection_note
     return [*results, *last, Omitted(omitted)] if omitted else [*results, *last]
+
+
+def _reason(error: Exception) -> str:
+    """A committee has no use for advice on installing."""
+    return NO_STAN if isinstance(error, NoStanError) else str(error)
 
 
 def _with_rater_effects(

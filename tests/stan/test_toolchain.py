@@ -117,7 +117,9 @@ def test_without_stan_the_report_still_allows_for_harsh_raters(offline, tmp_path
     crossed = bi.fit_irr(ratings, model="crossed", engine="exact", seed=1)
     assert decision.table["funded"].equals(crossed.fund(n_awards=5)["funded"])
     bi.write_report(results, tmp_path / "report.html")
-    assert "harsher than others" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "harsher than others" in page and "The crossed model takes its place" in page
+    assert page.count("crossed random effects") == page.count("in a one-way random-effects") == 1
 
 
 def test_a_cache_that_cannot_be_written_names_the_setting(offline, monkeypatch, tmp_path):

@@ -74,8 +74,8 @@ def require_noise(data: CrossedData, best: Optimum) -> None:
     """Refuse scores that have no posterior."""
     if best.noiseless and data.n_spare > 0:
         raise RatingsError(
-            "Item and rater effects explain every score exactly, so the posterior is improper: it "
-            "piles up without limit at sd_residual = 0. Use REML (`estimate_irr`)."
+            "Item and rater effects explain every score, exactly or very nearly, so the posterior "
+            "is improper or too close to sd_residual = 0 to compute. Use REML (`estimate_irr`)."
         )
 
 

@@ -14,7 +14,7 @@ from bayesirr.common.files import PathLike, replacing, writable
 from bayesirr.common.result import Result
 from bayesirr.data.ratings import Ratings
 from bayesirr.decisions.funding import Funding
-from bayesirr.models.comparison import compare_irr
+from bayesirr.models.comparison import IrrComparison, compare_irr
 from bayesirr.models.fit import Fit
 from bayesirr.present.report.render import packed, render
 from bayesirr.present.report.sections import Section
@@ -80,7 +80,7 @@ def write_report(
         unfolded=all(section.story.part == "technical" for section in sections),
         key=wording.prose(KEY),
         terms=dict(zip(TERMS, wording.each(TERMS.values()), strict=True)),
-        methods=list(dict.fromkeys(x.story.methods for x in sections if x.story.methods)),
+        methods=_methods(sections),
         references=[text for key, text in REFERENCES.items() if key in cited],
         versions={"Python": platform.python_version()}
         | {name: metadata.version(name) for name in LIBRARIES},
@@ -89,6 +89,12 @@ def write_report(
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", newline="\n")
     return Path(path)
+
+
+def _methods(sections: list[Section]) -> list[str]:
+    """Each section's methods, unless another's say the same and more."""
+    texts = list(dict.fromkeys(x.story.methods for x in sections if x.story.methods))
+    return [text for text in texts if sum(text in other for other in texts) == 1]
 
 
 def _without_repeats(sections: list[Section], results: list[Result]) -> list[Section]:
@@ -136,11 +142,15 @@ def _headed(results: Any) -> list[tuple[str | None, Result]]:
         isinstance(x, Ratings) for _, x in pairs
     ):
         pairs.insert(0, (None, behind[0]))
+    compared = any(isinstance(result, IrrComparison) for _, result in pairs)
     headed: list[tuple[str | None, Result]] = []
     for heading, result in pairs:
         if isinstance(result, Fit) and not result.model.latent:
-            headed.append((heading, compare_irr(result)))
-            if "sd_rater" in result.quantities() and result.ratings.best:
+            of_raters = "sd_rater" in result.quantities() and result.ratings.best
+            # After a comparison has given the reliability, a bare fit is there for its raters.
+            if heading or not (of_raters and compared):
+                headed.append((heading, compare_irr(result)))
+            if of_raters:
                 headed.append((None, result))
         else:
             headed.append((heading, result))

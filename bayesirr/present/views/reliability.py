@@ -156,6 +156,8 @@ def _question(model: Model) -> str:
     if model.local:
         return "What is the local reliability within this slice"
     scope = " over the full range" if model.extrapolates else ""
+    if model.effects == "crossed":
+        scope += " in the crossed model"
     return f"How reliable are the scores{scope}"
 
 
