@@ -28,8 +28,10 @@ def write_tree(tree: "xr.DataTree", kind: str, path: PathLike) -> None:
     tree.attrs |= {"bayesirr_format": FORMAT_VERSION, "bayesirr_version": __version__, "kind": kind}
     for node in tree.subtree:
         for values in node.data_vars.values():
-            if values.dtype == np.float32 and values.size > 100_000:
-                values.encoding |= {"zlib": True, "complevel": 2, "shuffle": True}
+            if values.dtype == np.float32 and values.ndim > 2:
+                # A chunk is all the draws of one item, rater or panel.
+                chunk = (*values.shape[:2], 1, *values.shape[3:])
+                values.encoding |= {"zlib": True, "shuffle": True, "chunksizes": chunk}
     # HDF5 can crash the process when the disk fills, so it writes to memory and Python to disk.
     content = tree.to_netcdf(None, engine="h5netcdf")
     with replacing(path) as scratch:

@@ -16,6 +16,7 @@ from bayesirr.stan.sampling import Draws, Effort, Run, sample
 
 FEW_ITEMS = 24
 FEW_RATERS = 4
+MANY_ITEMS = 1000
 # With up to this many scores an item, the placement gets the coordinates' scales about right.
 LIGHT_LOAD = 5
 
@@ -28,7 +29,9 @@ def usual_effort(layout: Layout) -> Effort:
         # The SDs are then barely known, and their long tails need short steps.
         return replace(effort, adapt_delta=0.97, n_warmup=300)
     if not layout.discussed.any() and len(layout.item) <= LIGHT_LOAD * layout.n_items:
-        return with_unit_metric(replace(effort, adapt_delta=0.8))
+        # Among thousands of near-normal coordinates, long steps halve the work of each draw.
+        delta = 0.65 if layout.n_items >= MANY_ITEMS else 0.8
+        return with_unit_metric(replace(effort, adapt_delta=delta))
     return effort
 
 

@@ -142,7 +142,10 @@ def sample_two_step(
     sampled = Layout(ratings.subset(in_sample), layout.with_parts)
     sampled.check()
     usual = usual_effort(sampled)
-    effort = with_unit_metric(replace(usual, n_draws=SECOND_STEP_DRAWS, parallel=False))
+    delta = max(usual.adapt_delta, 0.8)
+    effort = replace(
+        with_unit_metric(usual), n_draws=SECOND_STEP_DRAWS, parallel=False, adapt_delta=delta
+    )
     effort = effort.with_draws(n_draws)
     # A panel fitted alone must vary the thresholds in the way that the first step assumed.
     prior = replace(prior, pooling=Pooling.of(sampled))
