@@ -1,10 +1,12 @@
 """Calibration of the one-way model, by simulation: python benchmarks/calibration.py [JOB ...]"""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from rounds import ODD_REFEREES, WORLDS, journal
+from scales import SCALES, as_ratings
 from scipy import stats
 from shared import run_chosen, show
 
@@ -89,6 +91,21 @@ def groups():
     show("95% intervals that exclude zero", rows)
 
 
+def slices():
+    """How often ratings get the note that they look selected."""
+    rows, rng = [], np.random.default_rng(1)
+    names = ("continuous normal", "9 skewed", "5 even", "binary 50%")
+    for n_items, irr, name, _ in product((30, 150, 1000), (0, 0.15, 0.5), names, range(50)):
+        process = SCALES[name](irr) if irr else replace(SCALES[name](0.15), rho=0)
+        whole = as_ratings(process.draw(n_items, 3, rng))
+        rows.append({"kept": "all", "of": n_items, "irr": irr, "noted": bool(whole.selection_note)})
+        if n_items > 30 and irr:
+            top = replace(bi.restrict(whole, share=0.2), slice=None)
+            rows.append(rows[-1] | {"kept": "top fifth", "noted": bool(top.selection_note)})
+    noted = pd.DataFrame(rows).groupby(["kept", "of", "irr"])["noted"]
+    show("Rounds that look selected", noted.agg(["sum", "size"]).reset_index())
+
+
 def screening():
     """False flags among honest referees, and each kind of odd one found."""
     rows = []
@@ -105,4 +122,4 @@ def screening():
 
 
 if __name__ == "__main__":
-    run_chosen(sbc, accuracy, groups, screening)
+    run_chosen(sbc, accuracy, groups, slices, screening)

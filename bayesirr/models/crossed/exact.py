@@ -57,7 +57,8 @@ class ExactCrossed:
             self.grid = self.grid.finer()
         else:
             raise RatingsError(
-                'The exact engine cannot follow this posterior closely enough. Use engine="stan".',
+                "The exact engine cannot follow this posterior closely enough. The usual cause is "
+                'a tight prior that the scores contradict. Widen it, or use engine="stan".',
                 "too sharp for the exact engine",
             )
         self.names = tuple(quantities(self.points, 1.0))
