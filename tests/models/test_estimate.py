@@ -11,6 +11,7 @@ from scipy import optimize, stats
 from support import dense_deviance, from_rows, irr_of, read, uneven
 
 import bayesirr as bi
+from bayesirr.models.crossed import likelihood
 from bayesirr.models.crossed import reml as crossed_reml
 from bayesirr.models.crossed.likelihood import CrossedData, Sums
 
@@ -358,3 +359,21 @@ def test_one_heavily_rated_item_does_not_shrink_the_interval():
         _, lower, upper = irr_of(bi.estimate_irr(ratings, n_boot=400, seed=seed))
         covered.append(lower <= 0.3 <= upper)
     assert np.mean(covered) >= 0.9
+
+
+@pytest.mark.parametrize(("reach", "dense"), [(2100, True), (30, False)])
+def test_a_large_design_gives_one_likelihood_by_dense_and_sparse_algebra(reach, dense, monkeypatch):
+    """Each item's raters come from among `reach` neighbours, out of 2,100."""
+    rng = np.random.default_rng(3)
+    seats = np.sort(rng.integers(reach - 2, size=(7000, 3))) + np.arange(3)
+    rater = (seats + rng.integers(2100, size=(7000, 1))).ravel() % 2100
+    table = {"item": np.repeat(np.arange(7000), 3), "rater": rater, "score": rng.normal(size=21000)}
+    ratings = bi.read_ratings(pd.DataFrame(table))
+    ratios = np.array([0.3, 0.5])
+    data = CrossedData(ratings)
+    chosen = data.solve(ratios).deviance(21000, 1)
+    assert (data._overlap[2] is None) == dense
+
+    monkeypatch.setattr(likelihood, "_dense_is_quicker", lambda *_: not dense)
+    other = CrossedData(ratings).solve(ratios).deviance(21000, 1)
+    assert chosen == pytest.approx(other, rel=1e-10)

@@ -16,9 +16,10 @@ from bayesirr.data.cells import Labels
 from bayesirr.data.ratings import Ratings
 from bayesirr.models.one_way.likelihood import OneWayData
 
-MOST_DENSE_LEVELS = 5000
+MOST_DENSE_LEVELS = 10_000
 MOST_PAIRS = 200_000_000
 MOST_OPERATIONS = 2e11
+_SMALL_SYSTEM = 2000
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,30 @@ class Solution:
         return (n_ratings - restricted) * np.log(self.residual) + fixed
 
 
-def _refuse_tangle(rows: np.ndarray, columns: np.ndarray) -> None:
-    """Refuse a system that could take minutes for each of its dozens of factorisations."""
+def _sparse_operations(rows: np.ndarray, columns: np.ndarray) -> float:
+    """A bound on the work of factorising a system with these entries."""
     graph = scipy.sparse.csr_array((np.ones(len(rows), bool), (rows, columns)))
     place = np.argsort(scipy.sparse.csgraph.reverse_cuthill_mckee(graph, True))
-    # In this order the factor stays within each row's reach, which bounds the work.
+    # In this order the factor stays within each row's reach.
     reach = place - np.minimum.reduceat(place[graph.indices], graph.indptr[:-1])
-    if np.square(reach, dtype=float).sum() > MOST_OPERATIONS:
+    return np.square(reach, dtype=float).sum()
+
+
+def _dense_is_quicker(pairs: np.ndarray, n: int, n_components: int) -> bool:
+    """Whether the factor fills in. Refuses a system whose dozens of factors could take hours."""
+    if n <= 200:
+        return True
+    well_linked = len(pairs) > 12 * n and n_components <= max(1, n // 300)
+    if n <= _SMALL_SYSTEM:
+        return well_linked
+    operations = _sparse_operations(*np.divmod(pairs, n))
+    if operations > MOST_OPERATIONS:
         raise RatingsError(
             "The design is over the crossed model's limit, which is about 10,000 items and as many "
             "raters all linked to one another. Fit each year or field with `by`, or "
             'use model="one_way".'
         )
+    return well_linked and n <= MOST_DENSE_LEVELS and operations > n**3 / 30
 
 
 def require_repeated_raters(ratings: Ratings) -> Labels:
@@ -132,13 +145,9 @@ class CrossedData:
         pairs = np.concatenate([p.row.astype(np.int64) * n + p.col for p in products])
         counts = np.concatenate([p.data for p in products])
         starts = np.r_[0, np.cumsum([p.nnz for p in products])]
-        # A well-linked design fills its factor in, and dense algebra is then far quicker.
-        well_linked = len(pairs) > 12 * n and self.n_components <= max(1, n // 300)
-        if n <= 200 or (n <= MOST_DENSE_LEVELS and well_linked):
+        if _dense_is_quicker(pairs, n, self.n_components):
             return sizes, scipy.sparse.csc_array((counts, pairs, starts), (n * n, len(sizes))), None
         distinct, at = np.unique(pairs, return_inverse=True)
-        if n > MOST_DENSE_LEVELS:
-            _refuse_tangle(*np.divmod(distinct, n))
         return sizes, scipy.sparse.csc_array((counts, at, starts)), distinct
 
     def _factor(self, relative: np.ndarray) -> tuple[float, Callable[[np.ndarray], np.ndarray]]:
