@@ -10,6 +10,8 @@ from references import FURTHER_VARIABLE, read_table
 
 import bayesirr as bi
 
+# The workers inherit this. Each has one core, so further BLAS threads would only wait and spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -18,6 +18,11 @@ from bayesirr.present.cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# One notebook fits the panel model to all the NIH and SNSF scores.
+NOTEBOOKS = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.long] if "johnson" in path.stem else [])
+    for path in sorted(ROOT.glob("notebooks/*.ipynb"))
+]
 
 
 def need_data(text, public):
@@ -26,7 +31,7 @@ def need_data(text, public):
 
 
 @pytest.mark.stan
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NOTEBOOKS)
 def test_a_notebook_runs_from_top_to_bottom(path, public, tmp_path):
     book = nbformat.read(path, 4)
     code = [cell for cell in book.cells if cell.cell_type == "code"]

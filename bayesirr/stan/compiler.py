@@ -25,7 +25,7 @@ from bayesirr.stan.toolchain import (
     say,
 )
 
-_BUILD = "import sys, cmdstanpy; cmdstanpy.compile_stan_file(sys.argv[1], stanc_options={})"
+_BUILD = "import sys, cmdstanpy; cmdstanpy.compile_stan_file(sys.argv[1], {})"
 _SUFFIX = ".exe" if os.name == "nt" else ""
 # Only a self-contained wheel has this folder, with every program and the libraries they need.
 BUNDLED = Path(__file__).resolve().parents[1] / "programs"
@@ -62,11 +62,11 @@ def with_includes(program: str) -> str:
 def executable(name: str, source: str | None = None, *, optimised: bool = True) -> Path:
     """The compiled program, built now if this source and this CmdStan have not met before.
 
-    One that is not `optimised` runs more slowly, and compiles far sooner if it has many functions.
+    One that is not `optimised` runs more slowly, and compiles far sooner.
     """
     if source is None and (bundled := BUNDLED / f"{name}{_SUFFIX}").is_file():
         return bundled
-    script = _BUILD.format({"O1": True} if optimised else {})
+    script = _BUILD.format("stanc_options={'O1': True}" if optimised else "cpp_options={'O': '0'}")
     source = source_of(name) if source is None else source
     toolchain = find_toolchain()
     # The program finds its libraries by absolute path, so the toolchain's place is in the key.

@@ -282,6 +282,7 @@ def test_the_raters_interval_is_the_chi_square_one_when_noise_is_small(n_raters)
 
 @pytest.mark.slow
 @pytest.mark.parametrize("cuts", [None, [-1, 0, 1]])
+@pytest.mark.long
 def test_the_crossed_default_covers_with_two_raters(cuts):
     def scores(item, rater, noise):
         latent = item + 0.7 * rater + noise

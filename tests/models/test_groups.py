@@ -95,6 +95,7 @@ def test_more_noise_is_found_on_a_bounded_scale():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_heavy_tails_are_not_taken_for_a_difference_in_noise():
     assert gaps_over_rounds(300, "continuous t(5)").loc["sd_residual", "excludes"].mean() <= 0.1
 

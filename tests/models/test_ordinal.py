@@ -173,6 +173,7 @@ def test_latent_irr_agrees_with_clmm_on_real_data(data_set, origin):
 
 
 @pytest.mark.stan
+@pytest.mark.long
 def test_intervals_cover_on_rare_accepts():
     limits = np.array(
         [
@@ -287,6 +288,7 @@ def test_a_lump_on_a_long_scale_does_not_bias_the_mean():
 
 
 @pytest.mark.stan
+@pytest.mark.long
 def test_two_raters_accepting_a_few_items_converge():
     scores = SCALES["binary 10%"](0.3).draw(40, 2, np.random.default_rng(5))
     assert bi.fit_irr(from_rows(scores), model="crossed", seed=1).diagnostics.converged

@@ -76,6 +76,7 @@ def test_the_posterior_matches_importance_sampling_from_the_prior():
 
 
 @pytest.mark.stan
+@pytest.mark.long
 def test_simulated_truth_is_recovered_and_beats_raw_means():
     held, model, raw = [], [], []
     spiky = dict.fromkeys(
@@ -145,7 +146,9 @@ def test_letter_grades_with_unused_points():
 
 
 @pytest.mark.stan
-@pytest.mark.parametrize("name", ["aibs", "snsf", further("essays")])
+@pytest.mark.parametrize(
+    "name", ["aibs", pytest.param("snsf", marks=pytest.mark.long), further("essays")]
+)
 def test_real_data_converge_by_default(data_set, name):
     checks = bi.fit_panel(data_set(name, best="high", scale=range(4)), seed=1).diagnostics
     assert checks.rhat <= 1.01 and checks.divergences == 0 and checks.converged
@@ -215,6 +218,7 @@ def test_the_predictive_check_passes_on_data_from_the_model(panel_fit, small_rou
 
 @pytest.mark.further_data
 @pytest.mark.stan
+@pytest.mark.long
 def test_cross_validation_gains_a_quarter_on_the_essays(data_set):
     result = bi.cross_validate(data_set("essays", best="high", scale=range(4)), seed=1)
     assert (
@@ -251,6 +255,7 @@ def test_designs_that_cannot_be_fitted_are_refused(small_round):
 
 
 @pytest.mark.stan
+@pytest.mark.long
 def test_one_item_with_thousands_of_ratings_converges():
     table = bi.simulate_panel(n_panels=1, n_items=40, share_discussed=0, seed=2).ratings.table
     scores = np.random.default_rng(1).normal(4, 1.5, 5000).round().clip(1, 9)

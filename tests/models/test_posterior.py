@@ -162,7 +162,7 @@ def test_the_crossed_posterior_matches_brms_on_nih(public, engine):
         further("essays"),
         further("shrout_fleiss"),
         further("penicillin"),
-        further("insteval"),
+        pytest.param("insteval", marks=[pytest.mark.further_data, pytest.mark.long]),
     ],
 )
 def test_the_crossed_engines_agree_on_real_data(data_set, name):

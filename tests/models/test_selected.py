@@ -208,6 +208,7 @@ def test_intervals_cover_a_simulated_truth_past_a_payline(cuts, line, family):
 
 
 @pytest.mark.stan
+@pytest.mark.long
 def test_selected_intervals_cover_a_simulated_truth():
     found = []
     for seed in range(12):

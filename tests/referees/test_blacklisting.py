@@ -56,6 +56,7 @@ def test_impossible_input_is_refused(k, n, share):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_simulation_matches_the_published_runs():
     for row in answers("public", "editor_strategies").itertuples():
         options = {

@@ -306,7 +306,7 @@ def test_a_compile_survives_an_interrupt_and_a_race_and_its_functions_are_right(
     build = (
         "from pathlib import PosixPath; from bayesirr.stan import compiler as c; "
         f"from bayesirr.stan.toolchain import Toolchain; c.find_toolchain = lambda: {found!r}; "
-        f"c.executable('functions', {source!r})"
+        f"c.executable('functions', {source!r}, optimised=False)"
     )
     interrupt(started(["-c", build], tmp_path), "make", signal.SIGINT)
     assert not list(tmp_path.rglob("functions*"))
@@ -323,7 +323,7 @@ def test_a_compile_survives_an_interrupt_and_a_race_and_its_functions_are_right(
         "first": [2, 2, 2, 2, 3, 2],
         "second": [4, 1, 1, 1, 2, 0.5],
     }
-    program = load_program(compiler.executable("functions", source))
+    program = load_program(compiler.executable("functions", source, optimised=False))
     run = program.sample(
         data, chains=1, iter_sampling=1, fixed_param=True, show_progress=False, output_dir=tmp_path
     )
