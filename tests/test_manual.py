@@ -18,10 +18,9 @@ from bayesirr.present.cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# One notebook fits the panel model to all the NIH and SNSF scores.
 NOTEBOOKS = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.long] if "johnson" in path.stem else [])
-    for path in sorted(ROOT.glob("notebooks/*.ipynb"))
+    pytest.param(path, id=path.stem, marks=[pytest.mark.long] if at else [])
+    for at, path in enumerate(sorted(ROOT.glob("notebooks/*.ipynb")))
 ]
 
 

@@ -78,7 +78,7 @@ def executable(name: str, source: str | None = None, *, optimised: bool = True) 
         with FileLock(target.with_name("lock")):
             if not _is_whole(target):
                 when = "again, since its copy is damaged" if _sum_file(target).exists() else "once"
-                say(f"Compiling the Stan program '{name}', {when} (a minute or two).")
+                say(f"Compiling the Stan program '{name}', {when} (up to a few minutes).")
                 _build(source, script, toolchain, target)
     return target
 
