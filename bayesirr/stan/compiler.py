@@ -62,7 +62,7 @@ def with_includes(program: str) -> str:
 def executable(name: str, source: str | None = None, *, optimised: bool = True) -> Path:
     """The compiled program, built now if this source and this CmdStan have not met before.
 
-    One that is not `optimised` runs more slowly, and compiles far sooner.
+    One that is not `optimised` runs more slowly, and compiles far sooner if it has many functions.
     """
     if source is None and (bundled := BUNDLED / f"{name}{_SUFFIX}").is_file():
         return bundled
